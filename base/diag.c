@@ -1,0 +1,94 @@
+#include "base/diag.h"
+
+enum { CONTEXT_BEFORE = 70, CONTEXT_AFTER = 50 };
+
+int span_line(Span span)
+{
+    int line = 1;
+    for (size_t i = 0; i < span.offset; i++)
+        line += span.source->text[i] == '\n';
+    return line;
+}
+
+static bool continues_character(char c)
+{
+    return (c & 0xc0) == 0x80;
+}
+
+static int count_characters(const char *from, const char *to)
+{
+    int count = 0;
+    for (; from < to; from++)
+        count += !continues_character(*from);
+    return count;
+}
+
+/* Dumps have lines of a hundred kilobytes, so only the caret's surroundings are shown. */
+static void show_line(Buf *out, const char *line, const char *at, const char *limit)
+{
+    const char *start = at - line > CONTEXT_BEFORE ? at - CONTEXT_BEFORE : line;
+    while (start < at && continues_character(*start))
+        start++;
+    const char *end = at;
+    while (end < limit && *end != '\n' && *end != '\r' && (end - at < CONTEXT_AFTER || continues_character(*end)))
+        end++;
+    const char *lead = start > line ? "  ..." : "  ";
+    buf_puts(out, lead);
+    for (const char *c = start; c < end; c++)
+        buf_putc(out, (char)((unsigned char)*c < ' ' || *c == 0x7f ? ' ' : *c));
+    buf_puts(out, end < limit && *end != '\n' && *end != '\r' ? "...\n" : "\n");
+    buf_printf(out, "%*s^\n", (int)strlen(lead) + count_characters(start, at), "");
+}
+
+__attribute__((format(printf, 4, 0))) static void record(Buf *out, Span span, const char *severity,
+                                                         const char *format, va_list args)
+{
+    if (!span.source) {
+        buf_printf(out, "rewrite: %s: ", severity);
+        buf_vprintf(out, format, args);
+        buf_putc(out, '\n');
+        return;
+    }
+    const char *text = span.source->text, *at = text + span.offset, *line = at;
+    while (line > text && line[-1] != '\n')
+        line--;
+    buf_printf(out, "%s:%d:%d: %s: ", span.source->name, span_line(span), count_characters(line, at) + 1, severity);
+    buf_vprintf(out, format, args);
+    buf_putc(out, '\n');
+    show_line(out, line, at, text + span.source->len);
+}
+
+void diag_vreport(Diag *diag, Span span, const char *format, va_list args)
+{
+    diag->errors++;
+    record(&diag->text, span, "error", format, args);
+}
+
+void diag_report(Diag *diag, Span span, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    diag_vreport(diag, span, format, args);
+    va_end(args);
+}
+
+void diag_note(Diag *diag, Span span, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    record(&diag->text, span, "note", format, args);
+    va_end(args);
+}
+
+void diag_absorb(Diag *into, Diag *from)
+{
+    buf_write(&into->text, from->text.at, from->text.len);
+    into->errors += from->errors;
+    diag_free(from);
+}
+
+void diag_free(Diag *diag)
+{
+    buf_free(&diag->text);
+    diag->errors = 0;
+}

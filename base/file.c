@@ -1,0 +1,140 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <iconv.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+bool file_read(const char *path, Buf *contents, Diag *diag)
+{
+    bool standard = streq(path, "-");
+    int fd = standard ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return diag_error(diag, NOWHERE, "cannot read %s: %s", path, strerror(errno));
+    struct stat status;
+    buf_reserve(contents, fstat(fd, &status) == 0 && S_ISREG(status.st_mode) ? (size_t)status.st_size + 8192 : 0);
+    ssize_t got;
+    do {
+        buf_reserve(contents, 4096);
+        got = read(fd, contents->at + contents->len, contents->cap - contents->len - 1);
+        contents->len += got > 0 ? (size_t)got : 0;
+    } while (got > 0 || (got < 0 && errno == EINTR));
+    int error = errno;
+    if (!standard)
+        close(fd);
+    buf_text(contents);
+    return got == 0 || diag_error(diag, NOWHERE, "cannot read %s: %s", path, strerror(error));
+}
+
+static bool decode_utf16(Buf *contents)
+{
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    if ((intptr_t)converter == -1)
+        return false;
+    Buf decoded = {0};
+    buf_reserve(&decoded, 2 * contents->len);
+    char *in = contents->at, *out = decoded.at;
+    size_t in_left = contents->len, out_left = decoded.cap - 1;
+    bool ok = iconv(converter, &in, &in_left, &out, &out_left) != (size_t)-1;
+    iconv_close(converter);
+    decoded.len = (size_t)(out - decoded.at);
+    buf_free(contents);
+    *contents = decoded;
+    return ok;
+}
+
+bool file_read_text(const char *path, Buf *contents, Diag *diag)
+{
+    if (!file_read(path, contents, diag))
+        return false;
+    Str bytes = {contents->at, contents->len};
+    if (str_starts_with(bytes, "\xef\xbb\xbf")) {
+        contents->len -= 3;
+        memmove(contents->at, contents->at + 3, contents->len);
+    } else if (str_starts_with(bytes, "\xff\xfe") || str_starts_with(bytes, "\xfe\xff")) {
+        if (!decode_utf16(contents))
+            return diag_error(diag, NOWHERE, "cannot read %s: it starts as UTF-16 but is not valid UTF-16", path);
+    }
+    buf_text(contents);
+    return true;
+}
+
+static bool write_parts(int fd, const Str *parts, int count)
+{
+    for (int i = 0; i < count; i++) {
+        for (size_t done = 0; done < parts[i].len;) {
+            ssize_t wrote = write(fd, parts[i].at + done, parts[i].len - done);
+            if (wrote < 0 && errno != EINTR)
+                return false;
+            done += wrote > 0 ? (size_t)wrote : 0;
+        }
+    }
+    return true;
+}
+
+static bool write_and_close(int fd, const Str *parts, int count)
+{
+    if (fd < 0)
+        return false;
+    bool ok = write_parts(fd, parts, count);
+    int error = errno;
+    if (close(fd) != 0)
+        return false;
+    errno = error;
+    return ok;
+}
+
+static bool write_by_rename(const char *path, const Str *parts, int count)
+{
+    char *resolved = realpath(path, NULL); /* a symbolic link stays one */
+    const char *target = resolved ? resolved : path;
+    Buf name = {0};
+    buf_printf(&name, "%s.%ld.tmp", target, (long)getpid());
+    int fd = open(buf_text(&name), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    bool ok = write_and_close(fd, parts, count) && rename(name.at, target) == 0;
+    int error = errno;
+    if (!ok && fd >= 0)
+        unlink(name.at);
+    buf_free(&name);
+    free(resolved);
+    errno = error;
+    return ok;
+}
+
+bool file_write(const char *path, const Str *parts, int count, Diag *diag)
+{
+    struct stat status;
+    bool ok;
+    if (streq(path, "-")) {
+        ok = write_parts(STDOUT_FILENO, parts, count);
+        path = "standard output";
+    } else if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
+        ok = write_and_close(open(path, O_WRONLY | O_CLOEXEC), parts, count);
+    } else {
+        ok = write_by_rename(path, parts, count);
+    }
+    return ok || diag_error(diag, NOWHERE, "cannot write %s: %s", path, strerror(errno));
+}
+
+bool is_folder(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+bool folder_create(const char *path, Diag *diag)
+{
+    Buf prefix = {0};
+    int error = 0;
+    for (const char *c = path; *c && !error; c++) {
+        buf_putc(&prefix, *c);
+        if ((c[1] == '/' || !c[1]) && !is_folder(buf_text(&prefix)) && mkdir(prefix.at, 0777) != 0 &&
+            !is_folder(prefix.at))
+            error = errno;
+    }
+    buf_free(&prefix);
+    return !error || diag_error(diag, NOWHERE, "cannot create the folder %s: %s", path, strerror(error));
+}

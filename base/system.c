@@ -1,0 +1,77 @@
+#include "base/system.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <time.h>
+
+enum { MOST_THREADS = 64, THREAD_STACK = 16 << 20 };
+
+int processor_count(void)
+{
+    cpu_set_t set;
+    int count = sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set) : 1;
+    return count > MOST_THREADS ? MOST_THREADS : count;
+}
+
+typedef struct {
+    void (*work)(void *context, int i);
+    void *context;
+    int count;
+    atomic_int next;
+} Jobs;
+
+static void *take_jobs(void *argument)
+{
+    Jobs *jobs = argument;
+    for (int i; (i = atomic_fetch_add(&jobs->next, 1)) < jobs->count;)
+        jobs->work(jobs->context, i);
+    return NULL;
+}
+
+void parallel_for(int count, void (*work)(void *context, int i), void *context)
+{
+    Jobs jobs = {work, context, count, 0};
+    pthread_t threads[MOST_THREADS];
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, THREAD_STACK);
+    int started = 0, cores = count > 1 ? processor_count() : 1;
+    while (started + 1 < count && started + 1 < cores &&
+           pthread_create(&threads[started], &attributes, take_jobs, &jobs) == 0)
+        started++;
+    take_jobs(&jobs);
+    while (started)
+        pthread_join(threads[--started], NULL);
+    pthread_attr_destroy(&attributes);
+}
+
+double clock_seconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+void *library_open(const char *const *names)
+{
+    void *library = NULL;
+    for (; *names && !library; names++)
+        library = dlopen(*names, RTLD_LAZY | RTLD_LOCAL);
+    return library;
+}
+
+const char *library_bind(void *library, const char *prefix, const LibrarySymbol *symbols, int count, void *table)
+{
+    for (int i = 0; i < count; i++) {
+        char name[128];
+        snprintf(name, sizeof name, "%s%s", prefix, symbols[i].name);
+        void *address = dlsym(library, name);
+        if (!address)
+            return symbols[i].name;
+        memcpy((char *)table + symbols[i].offset, (const void *)&address, sizeof address);
+    }
+    return NULL;
+}

@@ -1,0 +1,186 @@
+/* The commands that execute a model: run and bench. */
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/file.h"
+#include "base/system.h"
+#include "cli/job.h"
+#include "hlo/eval.h"
+#include "hlo/text.h"
+#include "runtime/executable.h"
+
+typedef VEC(Array) Arrays;
+
+/* A model that is ready to run, on a device or in the evaluator. */
+typedef struct {
+    Job *job;
+    Executable *executable; /* NULL for the evaluator */
+    LoadReport report;
+    Arrays arguments, results; /* those on a device have no data here */
+} Runner;
+
+static void add_leaves(Arena *arena, Arrays *arrays, const Shape *shape)
+{
+    for (int leaf = 0; leaf < shape->leaves; leaf++)
+        PUSH(arena, *arrays, {shape_leaf(shape, leaf), NULL});
+}
+
+static void free_arrays(Arrays arrays)
+{
+    FOR_EACH (array, arrays)
+        array_free(array);
+}
+
+static bool prepare(Runner *r)
+{
+    Job *job = r->job;
+    if (!job_rewrite(job))
+        return false;
+    FOR_EACH (parameter, job->module->entry->parameters)
+        add_leaves(&job->arena, &r->arguments, (*parameter)->shape);
+    add_leaves(&job->arena, &r->results, job->module->entry->root->shape);
+    if (!job->device)
+        return true;
+    if (!job_compile(job))
+        return false;
+    double start = clock_seconds();
+    if (!(r->executable = executable_load(job->program, job->device, &r->report, &job->diag)))
+        return false;
+    if (job->options.stats)
+        fprintf(stderr, "calls that a library took: %d, that fell back: %d, load milliseconds: %.1f\n", r->report.library_calls,
+                r->report.fallbacks, (clock_seconds() - start) * 1e3);
+    return true;
+}
+
+static bool finish(Runner *r, bool ok)
+{
+    free_arrays(r->arguments);
+    free_arrays(r->results);
+    executable_free(r->executable);
+    return ok;
+}
+
+static bool provide_arguments(Runner *r)
+{
+    Job *job = r->job;
+    for (int i = 0; i < r->arguments.len; i++) {
+        Array *array = &r->arguments.at[i];
+        bool from_file = job->options.arguments && shape_is_array(array->shape);
+        if (from_file ? !npy_read(arena_printf(&job->arena, "%s/arg%d.npy", job->options.arguments, i), array->shape, array, &job->diag)
+                      : !array_new(array->shape, array, &job->diag))
+            return false;
+        if (!from_file)
+            array_fill_random(array->shape, array->data, (uint64_t)i);
+        if (r->executable && !executable_write_argument(r->executable, i, array->data, &job->diag))
+            return false;
+        if (r->executable)
+            array_free(array);
+    }
+    return true;
+}
+
+static bool run_once(Runner *r)
+{
+    Diag *diag = &r->job->diag;
+    if (r->executable)
+        return executable_run(r->executable, diag) && executable_wait(r->executable, diag);
+    free_arrays(r->results);
+    return eval_module(r->job->module, r->arguments.at, r->results.at ? r->results.at : NEW(&r->job->arena, Array), diag);
+}
+
+static void summarize(Job *job, int number, const Array *array)
+{
+    enum { SHOWN = 6 };
+    const Shape *shape = array->shape;
+    Buf *out = &job->output;
+    buf_printf(out, "result%d: %s", number, shape_describe(&job->arena, shape));
+    int64_t count = shape_is_array(shape) ? shape->count : 0, not_finite = 0;
+    double low = INFINITY, high = -INFINITY, sum = 0;
+    for (int64_t i = 0; i < count; i++) {
+        Scalar element = scalar_load(shape->type, array->data, i);
+        if (i < SHOWN) {
+            buf_puts(out, i ? ", " : " = ");
+            scalar_print(shape->type, element, out);
+        }
+        double x = scalar_convert(TYPE_F64, shape->type, element).re;
+        not_finite += !isfinite(x);
+        low = fmin(low, x);
+        high = fmax(high, x);
+        sum += x;
+    }
+    if (count > SHOWN)
+        buf_printf(out, ", ... (min %g, mean %g, max %g)", low, sum / (double)count, high);
+    if (count > SHOWN && not_finite)
+        buf_printf(out, " with %lld not finite", (long long)not_finite);
+    buf_putc(out, '\n');
+}
+
+static bool deliver_results(Runner *r)
+{
+    Job *job = r->job;
+    const char *folder = job->options.results;
+    for (int i = 0; i < r->results.len; i++) {
+        Array *array = &r->results.at[i];
+        if (r->executable && !(array_new(array->shape, array, &job->diag) && executable_read_result(r->executable, i, array->data, &job->diag)))
+            return false;
+        if (!folder)
+            summarize(job, i, array);
+        else if (shape_is_array(array->shape) && !npy_write(arena_printf(&job->arena, "%s/result%d.npy", folder, i), array, &job->diag))
+            return false;
+        array_free(array);
+    }
+    return true;
+}
+
+bool command_run(Job *job)
+{
+    Runner r = {.job = job};
+    return finish(&r, prepare(&r) && provide_arguments(&r) && (!job->options.results || folder_create(job->options.results, &job->diag)) &&
+                          run_once(&r) && deliver_results(&r));
+}
+
+static int by_value(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static void report_times(const Runner *r, double compile_seconds, double *seconds, int runs)
+{
+    Job *job = r->job;
+    Buf *out = &job->output;
+    const char *device = job->device ? job->device->name : "eval";
+    qsort(seconds, (size_t)runs, sizeof *seconds, by_value);
+    if (!job->options.json) {
+        buf_printf(out, "%s on %s (%s): compiled in %.3f s, runs in %.4f ms (median of %d)\n", job->module->name, device, job->rules->arch->name,
+                   compile_seconds, seconds[runs / 2] * 1e3, runs);
+        return;
+    }
+    const char *const texts[][2] = {{"{\"module\": ", job->module->name}, {", \"device\": ", device}, {", \"arch\": ", job->rules->arch->name}};
+    for (int i = 0; i < COUNT_OF(texts); i++) {
+        buf_puts(out, texts[i][0]);
+        buf_json_string(out, texts[i][1]);
+    }
+    buf_printf(out, ", \"compile_s\": %.4f, \"run_ms\": %.6f, \"runs\": %d, \"device_bytes\": %lld}\n", compile_seconds, seconds[runs / 2] * 1e3, runs,
+               (long long)r->report.device_bytes);
+}
+
+bool command_bench(Job *job)
+{
+    enum { LEAST_RUNS = 5, MOST_RUNS = 201 };
+    const double budget = 0.4; /* seconds */
+    Runner r = {.job = job};
+    double start = clock_seconds(), seconds[MOST_RUNS], spent = 0;
+    bool ok = prepare(&r);
+    double compile_seconds = clock_seconds() - start;
+    ok = ok && provide_arguments(&r) && run_once(&r);
+    int runs = 0;
+    for (; ok && runs < MOST_RUNS && (runs < LEAST_RUNS || spent < budget); spent += seconds[runs++]) {
+        start = clock_seconds();
+        ok = run_once(&r);
+        seconds[runs] = clock_seconds() - start;
+    }
+    if (ok)
+        report_times(&r, compile_seconds, seconds, runs);
+    return finish(&r, ok);
+}

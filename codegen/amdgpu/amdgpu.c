@@ -1,0 +1,66 @@
+/* AMD GPUs. HIP loads a code object, which is a linked shared object. */
+#include <llvm-c/Target.h>
+
+#include "codegen/emit/emit.h"
+
+/* Version 5 is the newest that every release of ROCm 6 loads. */
+enum { CODE_OBJECT_VERSION = 500 };
+
+static void initialize(void)
+{
+    LLVMInitializeAMDGPUTargetInfo();
+    LLVMInitializeAMDGPUTarget();
+    LLVMInitializeAMDGPUTargetMC();
+    LLVMInitializeAMDGPUAsmPrinter();
+}
+
+static void prepare_module(LLVMModuleRef module)
+{
+    static const char key[] = "amdhsa_code_object_version";
+    LLVMValueRef version = LLVMConstInt(LLVMInt32TypeInContext(LLVMGetModuleContext(module)), CODE_OBJECT_VERSION, false);
+    LLVMAddModuleFlag(module, LLVMModuleFlagBehaviorError, key, sizeof key - 1, LLVMValueAsMetadata(version));
+}
+
+static void begin_kernel(Emitter *e, const char *name, int count)
+{
+    target_begin_gpu_kernel(e, name, count, LLVMAMDGPUKERNELCallConv);
+}
+
+static void finish_kernel(Emitter *e)
+{
+    target_set_attribute(e, "amdgpu-flat-work-group-size", arena_printf(e->arena, "%d,%d", e->kernel->threads, e->kernel->threads));
+    target_set_attribute(e, "uniform-work-group-size", "true");
+}
+
+static LLVMValueRef thread_id(Emitter *e)
+{
+    return ir_call(e, "llvm.amdgcn.workitem.id.x", ir_int_type(e, 32), NULL, 0);
+}
+
+static LLVMValueRef block_id(Emitter *e)
+{
+    return ir_call(e, "llvm.amdgcn.workgroup.id.x", ir_int_type(e, 32), NULL, 0);
+}
+
+/* The instruction alone does not order memory. */
+static void barrier(Emitter *e)
+{
+    unsigned scope = LLVMGetSyncScopeID(e->context, "workgroup", strlen("workgroup"));
+    LLVMBuildFenceSyncScope(e->builder, LLVMAtomicOrderingRelease, scope, "");
+    ir_call(e, "llvm.amdgcn.s.barrier", LLVMVoidTypeInContext(e->context), NULL, 0);
+    LLVMBuildFenceSyncScope(e->builder, LLVMAtomicOrderingAcquire, scope, "");
+}
+
+/* ds_bpermute addresses lanes in bytes. */
+static LLVMValueRef shuffle_xor(Emitter *e, LLVMValueRef value, int mask)
+{
+    LLVMValueRef lane = ir_with_int(e, LLVMAnd, ir_with_int(e, LLVMXor, thread_id(e), mask), e->wave_size - 1);
+    return ir_call(e, "llvm.amdgcn.ds.bpermute", LLVMTypeOf(value), (LLVMValueRef[]){ir_with_int(e, LLVMMul, lane, 4), value}, 2);
+}
+
+const Target target_amdgpu = {
+    .name = "amdgpu", .triple = "amdgcn-amd-amdhsa", .initialize = initialize, .prepare_module = prepare_module,
+    .math_library = bitcode_amdgpu, .global_space = 1, .atomic_scope = "agent", .converts_f16 = true, .converts_bf16 = true,
+    .begin_kernel = begin_kernel, .finish_kernel = finish_kernel, .thread_id = thread_id, .block_id = block_id,
+    .shared_memory = target_gpu_shared_memory, .barrier = barrier, .shuffle_xor = shuffle_xor,
+};

@@ -1,0 +1,138 @@
+#include "codegen/backend.h"
+
+#include <llvm-c/Analysis.h>
+#include <llvm-c/BitReader.h>
+#include <llvm-c/Linker.h>
+#include <llvm-c/TargetMachine.h>
+#include <llvm-c/Transforms/PassBuilder.h>
+
+#include "codegen/emit/emit.h"
+
+/* The emitters vectorize and unroll, so LLVM only tidies up. */
+static const char pipeline[] = "globaldce,"
+                               "always-inline,"
+                               "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm),early-cse),"
+                               "globaldce";
+
+static bool report_llvm(Batch *batch, const char *action, char *message)
+{
+    diag_report(&batch->diag, NOWHERE, "LLVM cannot %s: %s", action, message);
+    LLVMDisposeMessage(message);
+    return false;
+}
+
+static void on_diagnostic(LLVMDiagnosticInfoRef info, void *batch)
+{
+    if (LLVMGetDiagInfoSeverity(info) == LLVMDSError)
+        report_llvm(batch, "compile the kernels", LLVMGetDiagInfoDescription(info));
+}
+
+static LLVMTargetMachineRef create_machine(Batch *batch)
+{
+    bool native = !batch->target->triple;
+    char *triple = native ? LLVMGetDefaultTargetTriple() : LLVMCreateMessage(batch->target->triple), *error = NULL;
+    char *processor = native ? LLVMGetHostCPUName() : LLVMCreateMessage(batch->processor);
+    char *features = native ? LLVMGetHostCPUFeatures() : LLVMCreateMessage(batch->features);
+    LLVMTargetRef target;
+    LLVMTargetMachineRef machine = NULL;
+    if (LLVMGetTargetFromTriple(triple, &target, &error))
+        report_llvm(batch, "find the target", error);
+    else
+        machine = LLVMCreateTargetMachine(target, triple, processor, features, native ? LLVMCodeGenLevelLess : LLVMCodeGenLevelDefault,
+                                          LLVMRelocPIC, LLVMCodeModelDefault);
+    LLVMDisposeMessage(triple);
+    LLVMDisposeMessage(processor);
+    LLVMDisposeMessage(features);
+    return machine;
+}
+
+static void retarget(LLVMModuleRef module, LLVMTargetMachineRef machine)
+{
+    char *triple = LLVMGetTargetMachineTriple(machine);
+    LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(machine);
+    LLVMSetTarget(module, triple);
+    LLVMSetModuleDataLayout(module, layout);
+    LLVMDisposeTargetData(layout);
+    LLVMDisposeMessage(triple);
+}
+
+/* libclc is read lazily, and with this linkage only what the kernels call is ever decoded. */
+static bool link_math(Batch *batch, LLVMModuleRef module, LLVMTargetMachineRef machine)
+{
+    static const char *const foreign[] = {"target-features", "target-cpu", "frame-pointer"};
+    Str bitcode = batch->target->math_library();
+    LLVMModuleRef math;
+    if (LLVMGetBitcodeModuleInContext2(LLVMGetModuleContext(module), LLVMCreateMemoryBufferWithMemoryRange(bitcode.at, bitcode.len, "libclc", false), &math))
+        return diag_error(&batch->diag, NOWHERE, "LLVM cannot read the embedded libclc");
+    retarget(math, machine);
+    for (LLVMValueRef f = LLVMGetFirstFunction(math); f; f = LLVMGetNextFunction(f)) {
+        if (!LLVMIsDeclaration(f) && LLVMGetLinkage(f) == LLVMExternalLinkage)
+            LLVMSetLinkage(f, LLVMLinkOnceODRLinkage);
+        for (int i = 0; i < COUNT_OF(foreign); i++)
+            LLVMRemoveStringAttributeAtIndex(f, (LLVMAttributeIndex)LLVMAttributeFunctionIndex, foreign[i], (unsigned)strlen(foreign[i]));
+    }
+    if (LLVMLinkModules2(module, math))
+        return diag_error(&batch->diag, NOWHERE, "LLVM cannot link libclc");
+    for (LLVMValueRef f = LLVMGetFirstFunction(module); f; f = LLVMGetNextFunction(f))
+        if (LLVMGetLinkage(f) == LLVMLinkOnceODRLinkage)
+            LLVMSetLinkage(f, LLVMInternalLinkage);
+    return true;
+}
+
+static bool optimize(Batch *batch, LLVMModuleRef module, LLVMTargetMachineRef machine)
+{
+    char *message = NULL;
+    if (LLVMVerifyModule(module, LLVMReturnStatusAction, &message))
+        return report_llvm(batch, "verify the kernels, which is a bug in rewrite", message);
+    LLVMDisposeMessage(message);
+    LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
+    LLVMErrorRef error = LLVMRunPasses(module, pipeline, machine, options);
+    LLVMDisposePassBuilderOptions(options);
+    if (!error)
+        return true;
+    message = LLVMGetErrorMessage(error);
+    diag_report(&batch->diag, NOWHERE, "LLVM cannot optimize the kernels: %s", message);
+    LLVMDisposeErrorMessage(message);
+    return false;
+}
+
+static bool write_out(Batch *batch, LLVMModuleRef module, LLVMTargetMachineRef machine)
+{
+    if (batch->emit == EMIT_LLVM) {
+        char *text = LLVMPrintModuleToString(module);
+        buf_puts(&batch->output, text);
+        LLVMDisposeMessage(text);
+        return true;
+    }
+    bool assembly = batch->emit == EMIT_ASM || batch->target->loads_assembly;
+    char *error = NULL;
+    LLVMMemoryBufferRef buffer;
+    if (LLVMTargetMachineEmitToMemoryBuffer(machine, module, assembly ? LLVMAssemblyFile : LLVMObjectFile, &error, &buffer))
+        return report_llvm(batch, "compile the kernels", error);
+    buf_write(&batch->output, LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer));
+    LLVMDisposeMemoryBuffer(buffer);
+    return !batch->diag.errors && (assembly || link_shared(&batch->output, &batch->diag));
+}
+
+bool backend_compile(Batch *batch)
+{
+    LLVMTargetMachineRef machine = create_machine(batch);
+    if (!machine)
+        return false;
+    Emitter e = {.target = batch->target, .wave_size = batch->program->wave_size, .context = LLVMContextCreate()};
+    LLVMContextSetDiagnosticHandler(e.context, on_diagnostic, batch);
+    e.module = LLVMModuleCreateWithNameInContext("kernels", e.context);
+    e.builder = LLVMCreateBuilderInContext(e.context);
+    retarget(e.module, machine);
+    if (e.target->prepare_module)
+        e.target->prepare_module(e.module);
+    for (int k = 0; k < batch->program->kernels.len; k++)
+        if (batch->program->kernels.at[k].object == batch->object)
+            emit_kernel(&e, &batch->specs[k], &batch->program->kernels.at[k]);
+    bool ok = (!e.needs_math || link_math(batch, e.module, machine)) && optimize(batch, e.module, machine) && write_out(batch, e.module, machine);
+    LLVMDisposeBuilder(e.builder);
+    LLVMDisposeModule(e.module);
+    LLVMContextDispose(e.context);
+    LLVMDisposeTargetMachine(machine);
+    return ok;
+}

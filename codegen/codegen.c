@@ -1,0 +1,89 @@
+/* The entry point: schedules the module, deals its kernels into batches, and compiles those on all cores. */
+#include "codegen/codegen.h"
+
+#include <pthread.h>
+
+#include "base/checked.h"
+#include "base/system.h"
+#include "codegen/backend.h"
+
+static const Target *const targets[] = {&target_nvptx, &target_amdgpu, &target_host};
+
+static void initialize_targets(void)
+{
+    for (int i = 0; i < COUNT_OF(targets); i++)
+        targets[i]->initialize();
+}
+
+static const Target *find_target(const RuleSet *rules, const CodegenOptions *options, Diag *diag)
+{
+    int64_t wave_size = arch_integer(rules->arch, "wave_size");
+    for (int i = 0; (wave_size == 32 || wave_size == 64) && i < COUNT_OF(targets); i++)
+        if (targets[i]->triple && streq(targets[i]->name, arch_text(rules->arch, "target")))
+            return options->for_host ? &target_host : targets[i];
+    diag_report(diag, NOWHERE, "the architecture %s needs a target of nvptx or amdgpu, and a wave_size of 32 or 64", rules->arch->name);
+    return NULL;
+}
+
+/* A GPU loads only the objects that it needs, so each fallback gets one of its own. Linking takes as
+ * long as compiling a few kernels, so a batch that needs it is larger. */
+static int deal_kernels(Program *program, const KernelSpecs *specs, const Target *target, EmitKind emit)
+{
+    if (emit != EMIT_LOADABLE)
+        return 1;
+    int usual = 0;
+    FOR_EACH (spec, *specs)
+        usual += !spec->fallback || !target->triple;
+    int shared = (int)min64(ceil_div(usual, target->loads_assembly ? 2 : 8), 2 * (int64_t)processor_count()), objects = shared;
+    for (int k = 0, next = 0; k < specs->len; k++)
+        program->kernels.at[k].object = specs->at[k].fallback && target->triple ? objects++ : next++ % (int)max64(shared, 1);
+    return objects;
+}
+
+static void compile_batch(void *batches, int i)
+{
+    backend_compile((Batch *)batches + i);
+}
+
+static bool compile_kernels(Batch model, const KernelSpecs *specs, Diag *diag)
+{
+    Program *program = model.program;
+    int count = deal_kernels(program, specs, model.target, model.emit), errors = diag->errors;
+    Batch *batches = NEW_ARRAY(&program->arena, Batch, count);
+    for (int i = 0; i < count; i++) {
+        batches[i] = model;
+        batches[i].object = i;
+    }
+    parallel_for(count, compile_batch, batches);
+    for (int i = 0; i < count; i++) {
+        size_t size = batches[i].output.len;
+        PUSH(&program->arena, program->objects, {buf_finish(&batches[i].output, &program->arena), size});
+        if (diag->errors == errors)
+            diag_absorb(diag, &batches[i].diag);
+        diag_free(&batches[i].diag);
+    }
+    FOR_EACH (kernel, program->kernels)
+        if (kernel->blocks > INT32_MAX && diag->errors == errors)
+            diag_report(diag, NOWHERE, "an array is too large: the kernel %s would need %lld blocks", kernel->name, (long long)kernel->blocks);
+    return diag->errors == errors;
+}
+
+Program *rewrite_codegen(const RuleSet *rules, Module *module, const CodegenOptions *options, Diag *diag)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, initialize_targets);
+    const Target *target = find_target(rules, options, diag);
+    if (!target)
+        return NULL;
+    Program *program = program_new();
+    program->arch = arena_printf(&program->arena, "%s", rules->arch->name);
+    program->wave_size = (int)arch_integer(rules->arch, "wave_size");
+    program->gemm_workspace = arch_integer(rules->arch, "gemm_workspace");
+    KernelSpecs specs = {0};
+    if (schedule_module(rules, module, program, &specs, diag) &&
+        compile_kernels((Batch){.target = target, .processor = program->arch, .features = arch_text(rules->arch, "features"),
+                                .emit = options->emit, .program = program, .specs = specs.at}, &specs, diag))
+        return program;
+    program_free(program);
+    return NULL;
+}

@@ -1,0 +1,24 @@
+/* Code generation: from a fused module to a program. It is a shared object of its own, loaded on
+ * demand, because it needs LLVM and loading that takes longer than rewriting most models. */
+#ifndef CODEGEN_CODEGEN_H
+#define CODEGEN_CODEGEN_H
+
+#include "dsl/rules.h"
+#include "runtime/program.h"
+
+typedef enum { EMIT_LLVM, EMIT_ASM, EMIT_OBJECT, EMIT_LOADABLE } EmitKind;
+
+typedef struct {
+    /* EMIT_LOADABLE spreads the kernels over several objects, which are compiled at once. The others
+     * give one object, in that form. */
+    EmitKind emit;
+    bool for_host; /* the architecture's kernels, compiled for this processor */
+} CodegenOptions;
+
+/* The module must have been through every phase, with EngineOptions.executable. NULL after an error. */
+typedef Program *CodegenEntry(const RuleSet *rules, Module *module, const CodegenOptions *options, Diag *diag);
+
+#define CODEGEN_ENTRY_NAME "rewrite_codegen"
+CodegenEntry rewrite_codegen;
+
+#endif

@@ -1,0 +1,134 @@
+/* Branches, loops and variables. */
+#include "codegen/emit/emit.h"
+
+static LLVMBasicBlockRef new_block(Emitter *e)
+{
+    return LLVMAppendBasicBlockInContext(e->context, e->function, "");
+}
+
+static void open_scope(Emitter *e, LLVMBasicBlockRef block)
+{
+    LLVMPositionBuilderAtEnd(e->builder, block);
+    e->scope = arena_copy(e->arena, &(Scope){e->scope, false}, sizeof(Scope));
+}
+
+static void close_scope(Emitter *e, LLVMBasicBlockRef next, LLVMBasicBlockRef exit)
+{
+    LLVMBuildBr(e->builder, next);
+    LLVMMoveBasicBlockAfter(exit, LLVMGetInsertBlock(e->builder));
+    LLVMPositionBuilderAtEnd(e->builder, exit);
+    e->scope->closed = true;
+    e->scope = e->scope->outer;
+}
+
+Block if_begin(Emitter *e, LLVMValueRef condition)
+{
+    if (condition == ir_bool(e, true))
+        return (Block){0};
+    Block block = {new_block(e), new_block(e)};
+    LLVMBuildCondBr(e->builder, condition, block.head, block.exit);
+    open_scope(e, block.head);
+    return block;
+}
+
+Block scope_begin(Emitter *e)
+{
+    Block block = {new_block(e), new_block(e)};
+    LLVMBuildBr(e->builder, block.head);
+    open_scope(e, block.head);
+    return block;
+}
+
+void if_end(Emitter *e, Block block)
+{
+    if (block.exit)
+        close_scope(e, block.exit, block.exit);
+}
+
+Block while_begin(Emitter *e)
+{
+    return scope_begin(e);
+}
+
+void while_test(Emitter *e, Block block, LLVMValueRef condition)
+{
+    LLVMBasicBlockRef rest = new_block(e);
+    LLVMBuildCondBr(e->builder, condition, rest, block.exit);
+    LLVMPositionBuilderAtEnd(e->builder, rest);
+}
+
+void while_end(Emitter *e, Block block)
+{
+    close_scope(e, block.head, block.exit);
+}
+
+Var var_new(Emitter *e, Val first, bool wide)
+{
+    wide = e->lanes > 1 && (wide || ir_is_vector(first.re) || (first.im && ir_is_vector(first.im)));
+    Var var = {.type = wide ? LLVMVectorType(ir_scalar_type(first.re), (unsigned)e->lanes) : LLVMTypeOf(first.re)};
+    LLVMBasicBlockRef here = LLVMGetInsertBlock(e->builder), entry = LLVMGetEntryBasicBlock(e->function);
+    LLVMPositionBuilder(e->builder, entry, LLVMGetFirstInstruction(entry));
+    var.re = LLVMBuildAlloca(e->builder, var.type, "");
+    var.im = first.im ? LLVMBuildAlloca(e->builder, var.type, "") : NULL;
+    LLVMPositionBuilderAtEnd(e->builder, here);
+    var_set(e, var, first);
+    return var;
+}
+
+Val var_get(Emitter *e, Var var)
+{
+    return (Val){LLVMBuildLoad2(e->builder, var.type, var.re, ""), var.im ? LLVMBuildLoad2(e->builder, var.type, var.im, "") : NULL, NULL};
+}
+
+/* A vector given for a scalar variable has the same value in every lane. */
+void var_set(Emitter *e, Var var, Val value)
+{
+    bool wide = LLVMGetTypeKind(var.type) == LLVMVectorTypeKind;
+    LLVMBuildStore(e->builder, wide ? ir_splat(e, value.re) : ir_lane(e, value.re, 0), var.re);
+    if (var.im)
+        LLVMBuildStore(e->builder, wide ? ir_splat(e, value.im) : ir_lane(e, value.im, 0), var.im);
+}
+
+Loop loop_over(int64_t count, int64_t unroll_limit)
+{
+    return (Loop){.count = count, .unrolled = count <= max64(unroll_limit, 1)};
+}
+
+bool loop_next(Emitter *e, Loop *loop)
+{
+    if (loop->unrolled) {
+        loop->index = index_constant(&e->pool, loop->done);
+        return loop->done++ < loop->count;
+    }
+    if (!loop->done++) {
+        loop->counter = var_new(e, (Val){.re = LLVMConstNull(ir_int_type(e, loop->count < INT32_MAX ? 32 : 64))}, false);
+        loop->block = while_begin(e);
+        loop->index = index_of_value(e, var_get(e, loop->counter).re, loop->count);
+        return true;
+    }
+    LLVMValueRef next = ir_with_int(e, LLVMAdd, var_get(e, loop->counter).re, 1);
+    var_set(e, loop->counter, (Val){.re = next});
+    while_test(e, loop->block, ir_icmp(e, LLVMIntULT, next, ir_int(next, loop->count)));
+    while_end(e, loop->block);
+    return false;
+}
+
+bool threads_next(Emitter *e, Threads *t)
+{
+    /* A launch on AMD has fewer than 2^32 threads, so a larger array takes several rounds. */
+    enum { BLOCK = 256, SMALLEST_BLOCK = 64, MOST_BLOCKS = 1 << 22 };
+    if (t->index) {
+        if_end(e, t->guard);
+        return loop_next(e, &t->rounds);
+    }
+    int threads = (int)min64(round_up(t->count, SMALLEST_BLOCK), BLOCK);
+    int64_t blocks = min64(ceil_div(t->count, threads), MOST_BLOCKS);
+    const Index *block, *thread;
+    emitter_launch(e, blocks, threads, &block, &thread);
+    t->rounds = loop_over(ceil_div(t->count, blocks * threads), 1);
+    loop_next(e, &t->rounds);
+    const Index *position = index_add(&e->pool, index_add(&e->pool, thread, threads, block), blocks * threads, t->rounds.index);
+    t->guard = if_begin(e, index_within(e, position, 0, t->count - 1));
+    t->index = index_of_value(e, index_value(e, position), t->count);
+    return true;
+}

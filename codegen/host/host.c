@@ -1,0 +1,81 @@
+/* This processor, standing in for a GPU: a kernel is a function that runs one thread, and gets its
+ * ids, shared memory, barriers and shuffles from a HostLane. */
+#include <llvm-c/Target.h>
+
+#include "codegen/emit/emit.h"
+#include "runtime/host_lane.h"
+
+static void initialize(void)
+{
+    LLVMInitializeNativeTarget();
+    LLVMInitializeNativeAsmPrinter();
+}
+
+static LLVMTypeRef pointer_type(const Emitter *e)
+{
+    return LLVMPointerTypeInContext(e->context, 0);
+}
+
+static LLVMValueRef load_at(Emitter *e, LLVMTypeRef type, LLVMValueRef base, size_t offset)
+{
+    LLVMValueRef position = ir_i32(e, (int64_t)offset);
+    return LLVMBuildLoad2(e->builder, type, LLVMBuildGEP2(e->builder, ir_int_type(e, 8), base, &position, 1, ""), "");
+}
+
+static LLVMValueRef lane(const Emitter *e)
+{
+    return LLVMGetParam(e->function, 1);
+}
+
+static void begin_kernel(Emitter *e, const char *name, int count)
+{
+    LLVMTypeRef pointer = pointer_type(e);
+    e->function = LLVMAddFunction(e->module, name, LLVMFunctionType(LLVMVoidTypeInContext(e->context), (LLVMTypeRef[]){pointer, pointer}, 2, false));
+    LLVMPositionBuilderAtEnd(e->builder, LLVMAppendBasicBlockInContext(e->context, e->function, ""));
+    for (int i = 0; i <= count; i++) {
+        LLVMValueRef argument = load_at(e, pointer, LLVMGetParam(e->function, 0), (size_t)i * sizeof(void *));
+        *(i < count ? &e->buffers[i] : &e->number) = load_at(e, i < count ? pointer : ir_int_type(e, 64), argument, 0);
+    }
+}
+
+static void finish_kernel(Emitter *e)
+{
+    target_set_attribute(e, "probe-stack", "inline-asm");
+}
+
+static LLVMValueRef thread_id(Emitter *e)
+{
+    return load_at(e, ir_int_type(e, 32), lane(e), offsetof(HostLane, thread));
+}
+
+static LLVMValueRef block_id(Emitter *e)
+{
+    return load_at(e, ir_int_type(e, 32), lane(e), offsetof(HostLane, block));
+}
+
+static LLVMValueRef shared_memory(Emitter *e, int offset, int bytes)
+{
+    (void)bytes;
+    LLVMValueRef position = ir_i32(e, offset), base = load_at(e, pointer_type(e), lane(e), offsetof(HostLane, shared));
+    return LLVMBuildGEP2(e->builder, ir_int_type(e, 8), base, &position, 1, "");
+}
+
+static void barrier(Emitter *e)
+{
+    LLVMTypeRef type = LLVMFunctionType(LLVMVoidTypeInContext(e->context), (LLVMTypeRef[]){pointer_type(e)}, 1, false);
+    LLVMBuildCall2(e->builder, type, load_at(e, pointer_type(e), lane(e), offsetof(HostLane, barrier)), (LLVMValueRef[]){lane(e)}, 1, "");
+}
+
+static LLVMValueRef shuffle_xor(Emitter *e, LLVMValueRef value, int mask)
+{
+    LLVMTypeRef word = ir_int_type(e, 32), type = LLVMFunctionType(word, (LLVMTypeRef[]){pointer_type(e), word, word}, 3, false);
+    LLVMValueRef arguments[] = {lane(e), value, ir_with_int(e, LLVMXor, thread_id(e), mask)};
+    return LLVMBuildCall2(e->builder, type, load_at(e, pointer_type(e), lane(e), offsetof(HostLane, shuffle)), arguments, 3, "");
+}
+
+/* libclc's NVPTX copy calls only generic intrinsics, so it serves here too. */
+const Target target_host = {
+    .name = "host", .initialize = initialize, .math_library = bitcode_nvptx, .atomic_scope = "",
+    .begin_kernel = begin_kernel, .finish_kernel = finish_kernel, .thread_id = thread_id, .block_id = block_id,
+    .shared_memory = shared_memory, .barrier = barrier, .shuffle_xor = shuffle_xor,
+};

@@ -1,0 +1,52 @@
+/* NVIDIA GPUs. The driver compiles the PTX that LLVM prints. */
+#include <llvm-c/Target.h>
+
+#include "codegen/emit/emit.h"
+
+enum { PTX_KERNEL_CONVENTION = 71 };
+
+static void initialize(void)
+{
+    LLVMInitializeNVPTXTargetInfo();
+    LLVMInitializeNVPTXTarget();
+    LLVMInitializeNVPTXTargetMC();
+    LLVMInitializeNVPTXAsmPrinter();
+}
+
+static void begin_kernel(Emitter *e, const char *name, int count)
+{
+    target_begin_gpu_kernel(e, name, count, PTX_KERNEL_CONVENTION);
+}
+
+static void finish_kernel(Emitter *e)
+{
+    target_set_attribute(e, "nvvm.reqntid", arena_printf(e->arena, "%d", e->kernel->threads));
+}
+
+static LLVMValueRef thread_id(Emitter *e)
+{
+    return ir_call(e, "llvm.nvvm.read.ptx.sreg.tid.x", ir_int_type(e, 32), NULL, 0);
+}
+
+static LLVMValueRef block_id(Emitter *e)
+{
+    return ir_call(e, "llvm.nvvm.read.ptx.sreg.ctaid.x", ir_int_type(e, 32), NULL, 0);
+}
+
+static void barrier(Emitter *e)
+{
+    ir_call(e, "llvm.nvvm.barrier.cta.sync.aligned.all", LLVMVoidTypeInContext(e->context), (LLVMValueRef[]){ir_i32(e, 0)}, 1);
+}
+
+static LLVMValueRef shuffle_xor(Emitter *e, LLVMValueRef value, int mask)
+{
+    LLVMValueRef arguments[] = {ir_i32(e, -1), value, ir_i32(e, mask), ir_i32(e, e->wave_size - 1)};
+    return ir_call(e, "llvm.nvvm.shfl.sync.bfly.i32", LLVMTypeOf(value), arguments, COUNT_OF(arguments));
+}
+
+const Target target_nvptx = {
+    .name = "nvptx", .triple = "nvptx64-nvidia-cuda", .initialize = initialize, .math_library = bitcode_nvptx,
+    .loads_assembly = true, .global_space = 1, .atomic_scope = "device", .converts_f16 = true, .converts_bf16 = true,
+    .begin_kernel = begin_kernel, .finish_kernel = finish_kernel, .thread_id = thread_id, .block_id = block_id,
+    .shared_memory = target_gpu_shared_memory, .barrier = barrier, .shuffle_xor = shuffle_xor,
+};

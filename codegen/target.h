@@ -1,0 +1,47 @@
+/* All that the emitters know of a machine. Kernels are written once, over this. */
+#ifndef CODEGEN_TARGET_H
+#define CODEGEN_TARGET_H
+
+#include <llvm-c/Core.h>
+
+#include "base/diag.h"
+
+typedef struct Emitter Emitter;
+
+typedef struct {
+    const char *name;
+    const char *triple; /* NULL for this processor */
+    void (*initialize)(void);
+    void (*prepare_module)(LLVMModuleRef module); /* may be NULL */
+    Str (*math_library)(void);                    /* libclc's bitcode */
+    bool loads_assembly;                          /* otherwise it loads a linked shared object */
+    unsigned global_space;
+    const char *atomic_scope; /* that spans the device */
+    bool converts_f16, converts_bf16;
+
+    /* Adds a function that takes `count` pointers and a 64-bit number, and starts its first block.
+     * Sets the emitter's function, buffers and number. */
+    void (*begin_kernel)(Emitter *e, const char *name, int count);
+    /* Called when the launch dimensions and the size of shared memory are known. */
+    void (*finish_kernel)(Emitter *e);
+
+    LLVMValueRef (*thread_id)(Emitter *e); /* i32 */
+    LLVMValueRef (*block_id)(Emitter *e);
+    LLVMValueRef (*shared_memory)(Emitter *e, int offset, int bytes);
+    void (*barrier)(Emitter *e);
+    /* The i32 `value` of the lane whose number differs from this one's by `mask`. The whole wave must call it. */
+    LLVMValueRef (*shuffle_xor)(Emitter *e, LLVMValueRef value, int mask);
+} Target;
+
+extern const Target target_nvptx, target_amdgpu, target_host;
+
+/* What the GPU targets do alike: buffers are arguments, and shared memory is a global in address space 3. */
+void target_begin_gpu_kernel(Emitter *e, const char *name, int count, unsigned calling_convention);
+LLVMValueRef target_gpu_shared_memory(Emitter *e, int offset, int bytes);
+void target_set_attribute(Emitter *e, const char *key, const char *value);
+
+/* The parts of libclc that codegen/math_functions.h names, embedded by codegen/bitcode.c. */
+Str bitcode_nvptx(void);
+Str bitcode_amdgpu(void);
+
+#endif

@@ -1,0 +1,105 @@
+/* Feeds the lexer's tokens to the grammar, and starts afresh at the next declaration after an error. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "dsl/grammar.h"
+#include "dsl/syntax.h"
+
+enum { LARGEST_FILE = 64 << 20, MOST_ERRORS = 20 };
+
+static Str token_text(const Syntax *syntax, Token token)
+{
+    return (Str){syntax->source->text + token.offset, (size_t)token.length};
+}
+
+Node *syntax_named(Syntax *syntax, NodeKind kind, Token token, Node *children)
+{
+    Node *node = node_new(syntax->arena, kind, token.offset, children, NULL, NULL);
+    node->name = arena_string(syntax->arena, token_text(syntax, token).at, (size_t)token.length);
+    return node;
+}
+
+Node *syntax_literal(Syntax *syntax, NodeKind kind, Token token)
+{
+    if (kind == E_STRING)
+        return syntax_named(syntax, kind, (Token){token.kind, token.offset + 1, token.length - 2}, NULL);
+    Node *node = syntax_named(syntax, kind, token, NULL);
+    errno = 0;
+    if (kind == E_NUMBER)
+        node->number = strtod(node->name, NULL);
+    else /* hexadecimal may spell any 64 bits */
+        node->integer = node->name[1] == 'x' ? (int64_t)strtoull(node->name, NULL, 16) : strtoll(node->name, NULL, 10);
+    if (errno)
+        diag_report(syntax->diag, (Span){syntax->source, (size_t)token.offset}, "this number is out of range");
+    node->name = NULL;
+    return node;
+}
+
+Node *syntax_operator(Syntax *syntax, Operator operator_, Token token, Node *left, Node *right)
+{
+    Node *node = node_new(syntax->arena, right ? E_BINARY : E_UNARY, token.offset, left, right, NULL);
+    node->code = (int)operator_;
+    return node;
+}
+
+void syntax_unexpected(Syntax *syntax, Token token)
+{
+    if (syntax->failed)
+        return;
+    syntax->failed = true;
+    Span span = {syntax->source, (size_t)token.offset};
+    Str text = token_text(syntax, token);
+    if (token.kind == -2)
+        diag_report(syntax->diag, span, "this is nested too deeply");
+    else if (token.kind == 0)
+        diag_report(syntax->diag, span, "the file ends in the middle of a declaration");
+    else if (token.kind < 0 && (*text.at < ' ' || *text.at > '~'))
+        diag_report(syntax->diag, span, "unexpected byte 0x%02x", (unsigned char)*text.at);
+    else if (token.kind == TOKEN_RULE && syntax->depth)
+        diag_report(syntax->diag, span, "a '}' is missing before this rule");
+    else
+        diag_report(syntax->diag, span, "unexpected '%.*s'%s", STR_ARG(text), *text.at == '#' ? "; comments start with //" : "");
+}
+
+/* The first token at or after `token` that starts a declaration at the start of a line. */
+static Token resynchronize(Syntax *syntax, Token token, int after)
+{
+    static const char *const starters[] = {"rule", "pattern", "phase", "table", "rows", "legal", "fuse", "disable", NULL};
+    for (; token.kind && token.length; token = lexer_next(syntax)) {
+        if (token.offset > after && syntax->source->text[token.offset - 1] == '\n' && str_index(starters, token_text(syntax, token)) >= 0) {
+            syntax->cursor = token_text(syntax, token).at;
+            syntax->depth = 0;
+            return lexer_next(syntax);
+        }
+    }
+    return (Token){0};
+}
+
+static void *allocate(size_t size)
+{
+    return must_realloc(NULL, size);
+}
+
+const Node *rules_parse(Arena *arena, const Source *source, Diag *diag)
+{
+    if (source->len > LARGEST_FILE) {
+        diag_report(diag, NOWHERE, "%s is larger than the %d MiB that a rule file may be", source->name, LARGEST_FILE >> 20);
+        return NULL;
+    }
+    Syntax syntax = {.arena = arena, .source = source, .diag = diag, .cursor = source->text};
+    for (Token token = lexer_next(&syntax); token.kind && diag->errors < MOST_ERRORS;) {
+        int start = token.offset;
+        void *parser = GrammarAlloc(allocate);
+        for (syntax.failed = false;; token = lexer_next(&syntax)) {
+            if (token.kind < 0)
+                syntax_unexpected(&syntax, token);
+            else
+                Grammar(parser, token.kind, token, &syntax);
+            if (syntax.failed || !token.kind)
+                break;
+        }
+        GrammarFree(parser, free);
+        token = resynchronize(&syntax, token, start);
+    }
+    return syntax.declarations.first;
+}

@@ -1,0 +1,226 @@
+/* Builds a rule set's indexes from its layers. */
+#include "dsl/value.h"
+
+static const Node *find_fact(const Node *arch, const char *fact)
+{
+    FOR_NODES (attribute, arch ? arch->child : NULL)
+        if (streq(attribute->name, fact))
+            return attribute->child;
+    return NULL;
+}
+
+int64_t arch_integer(const Node *arch, const char *fact)
+{
+    const Node *value = find_fact(arch, fact);
+    return !value ? 0 : value->kind == E_INTEGER ? value->integer : value->name && streq(value->name, "true");
+}
+
+const char *arch_text(const Node *arch, const char *fact)
+{
+    const Node *value = find_fact(arch, fact);
+    return value && value->name ? value->name : "";
+}
+
+bool arch_runs_on(const Node *arch, const char *gpu)
+{
+    size_t len = strlen(gpu);
+    for (const char *list = arch_text(arch, "runs_on"); *(list += strspn(list, " ")); list += strcspn(list, " "))
+        if (strcspn(list, " ") == len && strncmp(list, gpu, len) == 0)
+            return true;
+    return streq(arch->name, gpu);
+}
+
+static const Node *layer_arch(const Layer *layer, const char *name)
+{
+    for (int i = 0; i < layer->file_count; i++)
+        FOR_NODES (node, layer->files[i].declarations)
+            if (node->kind == D_ARCH && (name ? arch_runs_on(node, name) : arch_integer(node, "default")))
+                return node;
+    return NULL;
+}
+
+const Layer *rules_layer_of_arch(const Layer *builtin, const char *name)
+{
+    for (; builtin->name; builtin++)
+        if (layer_arch(builtin, name))
+            return builtin;
+    return NULL;
+}
+
+const Node *rules_builtin_arch(const Layer *builtin, const char *layer)
+{
+    while (builtin->name && !streq(builtin->name, layer))
+        builtin++;
+    return layer_arch(builtin, NULL);
+}
+
+const Node *rules_find_arch(const RuleSet *rules, const char *name)
+{
+    const Node *arch = NULL;
+    for (int i = rules->layers.len - 1; i >= 0 && !arch; i--)
+        arch = layer_arch(&rules->layers.at[i], name);
+    const Layer *builtin = name && !rules->archs.len ? rules_layer_of_arch(rules->builtin, name) : NULL;
+    return builtin ? layer_arch(builtin, name) : arch;
+}
+
+Rule *rules_find(const RuleSet *rules, const char *name)
+{
+    return map_get(&rules->by_name, str_of(name));
+}
+
+const char *rules_suggest(RuleSet *rules, const char *name)
+{
+    Spelling spelling = {.word = name};
+    FOR_EACH (rule, rules->rules)
+        spelling_consider(&spelling, (*rule)->name);
+    return spelling.best ? arena_printf(&rules->arena, "; did you mean '%s'?", spelling.best) : "";
+}
+
+static bool counts_users(const Node *nodes)
+{
+    FOR_NODES (node, nodes)
+        if ((node->kind == E_HELPER && (streq(node->name, "users") || streq(node->name, "unshared"))) || counts_users(node->child))
+            return true;
+    return false;
+}
+
+/* The part of a pattern that looks at the opcode. */
+static const Node *pattern_head(const Node *pattern)
+{
+    for (;;) {
+        if ((pattern->kind == P_BIND || pattern->kind == P_EVERY) && pattern->child)
+            pattern = pattern->child;
+        else if (pattern->kind == P_EITHER && !pattern->child->next)
+            pattern = pattern->child;
+        else if (pattern->kind == P_LET)
+            pattern = pattern->next;
+        else if (pattern->kind == P_SHAPED)
+            pattern = node_child(pattern, 2);
+        else
+            return pattern;
+    }
+}
+
+static void mark_roots(const Node *pattern, bool *roots)
+{
+    const Node *head = pattern_head(pattern);
+    if (head->kind == P_EITHER) {
+        FOR_NODES (alternative, head->child)
+            mark_roots(alternative, roots);
+    } else if (head->kind != P_OPERATION) {
+        roots[OP_CONSTANT] = true;
+        roots[OP_BROADCAST] |= head->kind == P_SPLAT;
+        roots[OP_RESHAPE] |= head->kind == P_SPLAT;
+    } else if (head->code) {
+        roots[head->code] = true;
+    } else {
+        for (const char *op = head->name; *op; op++)
+            roots[(int)*op] = true;
+    }
+}
+
+static int operand_hint(const Node *pattern)
+{
+    const Node *head = pattern_head(pattern);
+    int hint = 0;
+    FOR_NODES (operand, head->kind == P_OPERATION ? head->child->child : NULL) {
+        const Node *inner = pattern_head(operand);
+        if (inner->kind == P_OPERATION && inner->code)
+            return inner->code;
+        hint = inner->kind == P_SPLAT ? HINT_SPLAT : hint;
+    }
+    return hint;
+}
+
+static bool add_rule(RuleSet *rules, const Layer *layer, const Source *source, const Node *node, Diag *diag)
+{
+    Rule *rule = NEW(&rules->arena, Rule);
+    *rule = (Rule){node->name, node, source, layer->name, NULL, counts_users(node->child), operand_hint(node->child), rules->rules.len};
+    PUSH(&rules->arena, rules->rules, rule);
+    void **slot = map_slot(&rules->arena, &rules->by_name, str_of(node->name));
+    const Rule *later = *slot;
+    if (later && later->layer == layer->name) {
+        diag_report(diag, rule_span(rule), "this layer already has a rule named %s", node->name);
+        diag_note(diag, rule_span(later), "the other is here");
+        return false;
+    }
+    if (later)
+        rule->disabled = arena_printf(&rules->arena, "overridden by the layer %s", later->layer);
+    else
+        *slot = rule;
+    return true;
+}
+
+/* A layer disables rules of its own and of earlier layers, not a later one's override. */
+static bool apply_disable(RuleSet *rules, const Source *source, const Node *node, int first_rule, Diag *diag)
+{
+    Rule *rule = rules_find(rules, node->name);
+    if (!rule)
+        return diag_error(diag, (Span){source, (size_t)node->offset}, "there is no rule %s to disable%s", node->name, rules_suggest(rules, node->name));
+    if (rule->index >= first_rule)
+        rule->disabled = node->child ? node->child->name : "disabled";
+    return true;
+}
+
+static void add_facts(RuleSet *rules, const Node *node)
+{
+    if (!expression_holds(&(Frame){.rules = rules, .arena = &rules->arena}, node->child))
+        return;
+    if (node->kind == D_ROWS) {
+        Table *table = map_get(&rules->tables, str_of(node->name));
+        FOR_NODES (row, node->child->next)
+            PUSH(&rules->arena, table->rows, row);
+        return;
+    }
+    for (const char *op = node_child(node, 1)->name; *op; op++) {
+        for (const char *other = node_child(node, 2)->name; *other; other++) {
+            if (node->kind == D_LEGAL)
+                rules->legal[(int)*op] |= (uint64_t)1 << *other;
+            else
+                rules->fusible[(int)*op][(int)*other] = true;
+        }
+    }
+}
+
+static void index_rule(RuleSet *rules, const Rule *rule)
+{
+    bool roots[OP_COUNT] = {0};
+    mark_roots(rule->node->child, roots);
+    for (int op = 0; op < OP_COUNT; op++)
+        for (int phase = 0; roots[op] && phase < PHASE_COUNT; phase++)
+            if (rule->node->code >> phase & 1)
+                PUSH(&rules->arena, rules->by_root[phase][op], rule);
+    if (rule->node->slot > rules->most_slots)
+        rules->most_slots = rule->node->slot;
+}
+
+bool rules_finish(RuleSet *rules, const Node *arch, Diag *diag)
+{
+    typedef struct {
+        Declaration declaration;
+        int first_rule; /* of its layer */
+    } Disable;
+    VEC(Disable) disables = {0};
+    bool ok = true;
+    rules->arch = arch;
+    for (int i = rules->layers.len - 1; i >= 0; i--) {
+        const Layer *layer = &rules->layers.at[i];
+        int first_rule = rules->rules.len;
+        for (const RuleFile *file = layer->files; file < layer->files + layer->file_count; file++) {
+            FOR_NODES (node, file->declarations) {
+                if (node->kind == D_RULE)
+                    ok &= add_rule(rules, layer, &file->source, node, diag);
+                else if (node->kind == D_DISABLE)
+                    PUSH(&rules->arena, disables, {{node, &file->source}, first_rule});
+                else if (node->kind == D_ROWS || node->kind == D_LEGAL || node->kind == D_FUSE)
+                    add_facts(rules, node);
+            }
+        }
+    }
+    FOR_EACH (disable, disables)
+        ok &= apply_disable(rules, disable->declaration.source, disable->declaration.node, disable->first_rule, diag);
+    FOR_EACH (rule, rules->rules)
+        if (!(*rule)->disabled)
+            index_rule(rules, *rule);
+    return ok;
+}

@@ -1,0 +1,96 @@
+/* A rule set: layers of checked rule files, indexed for one architecture. */
+#ifndef DSL_RULES_H
+#define DSL_RULES_H
+
+#include "dsl/node.h"
+#include "hlo/graph.h"
+
+typedef enum { PHASE_SIMPLIFY, PHASE_EXPAND, PHASE_LIBRARY, PHASE_LOWER, PHASE_FUSE, PHASE_COUNT } Phase;
+
+enum {
+    RELAX_ROUNDING = 1,
+    RELAX_RELU_NAN = 2,
+    RELAX_SIGNED_ZERO = 4,
+    RELAX_NAN = 8,
+    RELAX_RANGE = 16,
+    RELAX_DEFAULT = RELAX_ROUNDING | RELAX_RELU_NAN,
+};
+
+/* NULL-terminated; relaxations are in the order of their bits. */
+extern const char *const phase_names[];
+extern const char *const relaxation_names[];
+
+typedef struct {
+    const char *name;
+    const Node *node; /* a D_RULE */
+    const Source *source;
+    const char *layer;
+    const char *disabled; /* why, or NULL */
+    bool counts_users;    /* so it may start to match when an unrelated instruction goes */
+    int operand_hint;     /* an opcode that some operand of a match must have, HINT_SPLAT, or 0 */
+    int index;            /* in RuleSet.rules */
+} Rule;
+
+enum { HINT_SPLAT = OP_COUNT };
+
+typedef struct {
+    const Node *node;
+    const Source *source;
+} Declaration;
+
+typedef struct {
+    const Node *declaration;
+    VEC(const Node *) rows; /* those of this architecture, later layers first */
+} Table;
+
+typedef struct {
+    Arena arena;
+    VEC(Layer) layers;
+    const Layer *builtin;
+    Map tables, patterns, groups; /* by name: Table, Declaration, Declaration */
+    VEC(Declaration) archs;
+
+    /* Set by rules_finish. */
+    const Node *arch;  /* a D_ARCH, or NULL */
+    VEC(Rule *) rules; /* in the order in which they are tried */
+    VEC(const Rule *) by_root[PHASE_COUNT][OP_COUNT];
+    Map by_name;
+    int most_slots;
+    uint64_t legal[OP_COUNT]; /* a bit for each element type */
+    bool fusible[OP_COUNT][OP_COUNT]; /* by producer, then consumer */
+} RuleSet;
+
+/* `builtin` ends with a layer that has no name. */
+RuleSet *rules_new(const Layer *builtin);
+void rules_free(RuleSet *rules);
+
+/* Adds a folder, a file or a built-in layer, after the layers that it extends. */
+bool rules_load(RuleSet *rules, const char *path, Diag *diag);
+
+/* The architecture of that name among the loaded layers or, if they declare none, among the
+ * built-in ones. With no name, the default of the last layer that has one. NULL if there is none. */
+const Node *rules_find_arch(const RuleSet *rules, const char *name);
+/* The default architecture of a built-in layer, or NULL. */
+const Node *rules_builtin_arch(const Layer *builtin, const char *layer);
+/* The built-in layer that declares the architecture, or NULL. */
+const Layer *rules_layer_of_arch(const Layer *builtin, const char *name);
+
+/* Resolves overrides, keeps the rows of `arch`, and builds the indexes. */
+bool rules_finish(RuleSet *rules, const Node *arch, Diag *diag);
+/* The rule that has the name after overrides, or NULL. */
+Rule *rules_find(const RuleSet *rules, const char *name);
+/* "; did you mean ...?" or "", for a name that rules_find does not know. */
+const char *rules_suggest(RuleSet *rules, const char *name);
+
+/* A fact about an architecture; 0 or "" if it is not stated. */
+int64_t arch_integer(const Node *arch, const char *fact);
+const char *arch_text(const Node *arch, const char *fact);
+/* Whether that is the architecture's name, or one that its `runs_on` lists. */
+bool arch_runs_on(const Node *arch, const char *gpu);
+
+static inline Span rule_span(const Rule *rule)
+{
+    return (Span){rule->source, (size_t)rule->node->offset};
+}
+
+#endif

@@ -1,0 +1,158 @@
+#include "engine/cleanup.h"
+
+#include "hlo/build.h"
+#include "hlo/eval.h"
+
+enum { LARGEST_FOLD = 1 << 14 }; /* elements in the operands, and in the result */
+
+struct SeenEntry {
+    Instr *instr;
+    uint32_t hash;
+};
+
+static uint32_t instr_hash(const Instr *instr)
+{
+    uint64_t hash = hash_mix(instr->op, (uintptr_t)instr->shape), operands = 0;
+    for (int i = 0; i < instr->arity; i++) {
+        uint64_t id = hash_mix(1, (uint64_t)instr->operands[i]->id);
+        operands = op_has(instr->op, COMMUTES) ? operands + id : hash_mix(operands, id);
+    }
+    if (instr->literal)
+        hash = hash_mix(hash, hash_bytes(instr->literal, (size_t)shape_bytes(instr->shape)));
+    for (int slot = 0; op_info[instr->op].attrs[slot]; slot++) {
+        const Attr *attr = &instr->attrs[slot];
+        AttrKind kind = attr_info[op_info[instr->op].attrs[slot]].kind;
+        if (kind == ATTR_INT || kind == ATTR_INTS)
+            hash = hash_mix(hash, kind == ATTR_INT ? (uint64_t)attr->i : hash_bytes(attr->ints.at, (size_t)attr->ints.len * sizeof(int64_t)));
+    }
+    return (uint32_t)hash_mix(hash, operands) | 1;
+}
+
+static bool same_operands(const Instr *a, const Instr *b)
+{
+    if (op_has(a->op, COMMUTES) && a->operands[0] == b->operands[1] && a->operands[1] == b->operands[0])
+        return true;
+    for (int i = 0; i < a->arity; i++)
+        if (a->operands[i] != b->operands[i])
+            return false;
+    return true;
+}
+
+static bool may_merge(const Instr *instr)
+{
+    return instr->op != OP_PARAMETER && (instr->op != OP_CONSTANT || instr->literal) && !instr_is_opaque(instr) &&
+           !instr_is_ordered(instr) && !instr_has_effects(instr) && instr_type(instr) != TYPE_TOKEN;
+}
+
+/* Entries are never removed: one whose instruction has since gone or changed simply fails to compare. */
+Instr *seen_find(const SeenTable *table, const Instr *instr, uint32_t *hash)
+{
+    *hash = may_merge(instr) ? instr_hash(instr) : 0;
+    for (size_t i = *hash >> 1; *hash && table->count; i++) {
+        const struct SeenEntry *entry = &table->entries[i & (table->capacity - 1)];
+        if (!entry->instr)
+            break;
+        Instr *other = entry->instr;
+        if (entry->hash == *hash && other != instr && other->parent && instr_same_operation(other, instr) && same_operands(other, instr))
+            return other;
+    }
+    return NULL;
+}
+
+void seen_add(Arena *arena, SeenTable *table, Instr *instr, uint32_t hash)
+{
+    if (!hash)
+        return;
+    if (2 * table->count >= table->capacity) {
+        SeenTable old = *table;
+        *table = (SeenTable){.capacity = old.capacity ? 4 * old.capacity : 16};
+        table->entries = NEW_ARRAY(arena, struct SeenEntry, table->capacity);
+        for (size_t i = 0; i < old.capacity; i++)
+            seen_add(arena, table, old.entries[i].instr, old.entries[i].hash);
+    }
+    size_t i = hash >> 1;
+    while (table->entries[i & (table->capacity - 1)].instr)
+        i++;
+    table->entries[i & (table->capacity - 1)] = (struct SeenEntry){instr, hash};
+    table->count++;
+}
+
+/* Broadcasts stay as they are, since they are smaller than their values. So do operations whose
+ * work is not bounded by the sizes of their arrays. */
+static bool may_fold(const Instr *instr)
+{
+    bool bounded = op_has(instr->op, ELEMENTWISE | MOVES) || instr->op == OP_BITCAST_CONVERT ||
+                   (instr->op == OP_REDUCE && computation_as_binary(instr_callee(instr, 0)));
+    if (!bounded || instr->op == OP_BROADCAST || !shape_is_array(instr->shape) || instr->shape->count > LARGEST_FOLD)
+        return false;
+    int64_t elements = 0;
+    for (int i = 0; i < instr->arity; i++) {
+        const Instr *operand = instr->operands[i];
+        if (!operand->literal || instr_is_opaque(operand) || (elements += operand->shape->count) > LARGEST_FOLD)
+            return false;
+    }
+    return !instr_is_opaque(instr);
+}
+
+Instr *fold_constant(Module *module, const Instr *instr)
+{
+    if (!instr->arity || !instr->operands[0]->literal || !may_fold(instr))
+        return NULL;
+    Arena arena = {0};
+    Array result, *operands = NEW_ARRAY(&arena, Array, instr->arity);
+    for (int i = 0; i < instr->arity; i++)
+        operands[i] = (Array){instr->operands[i]->shape, (void *)instr->operands[i]->literal};
+    Diag ignored = {0};
+    Instr *constant = NULL;
+    if (eval_instr(module, instr, operands, &result, &ignored)) {
+        constant = instr_new(module, OP_CONSTANT, instr->shape, NULL, 0);
+        constant->literal = arena_copy(&module->arena, result.data, (size_t)shape_bytes(instr->shape));
+        constant->offset = instr->offset;
+        constant->generation = instr->generation;
+        array_free(&result);
+    }
+    diag_free(&ignored);
+    arena_free(&arena);
+    return constant;
+}
+
+void inline_call(Instr *call)
+{
+    const Instr *mark = call->previous;
+    Builder b = builder_at(call);
+    Instr *value = build_inline(&b, instr_callee(call, 0), call->operands);
+    if (instr_sharding(call).len && instr_callee(call, 0)->root->op == OP_PARAMETER)
+        value = build_unary(&b, OP_COPY, value); /* something must carry the sharding */
+    graph_replace_built(call, value, mark);
+}
+
+static void strip(Instr *instr)
+{
+    Extras *extras = instr->extras;
+    if (extras) {
+        extras->sharding = (Str){0};
+        extras->predecessors.len = extras->successors.len = 0;
+    }
+}
+
+bool prepare_to_execute(Module *module, Diag *diag)
+{
+    Arena arena = {0};
+    ComputationVec computations = module_computations(module, &arena);
+    const char *refusal = NULL;
+    FOR_EACH (each, computations) {
+        Computation *computation = *each;
+        FOR_INSTRS (instr, computation)
+            strip(instr);
+        computation->effects = false;
+        FOR_INSTRS (instr, computation) {
+            if (instr->parent && instr_forwards_operand(instr))
+                graph_replace(instr, instr->operands[0], NULL);
+            else if (instr->parent && !instr_is_dead(instr) && !refusal && (refusal = instr_why_not_runnable(&arena, instr)))
+                diag_report(diag, instr_span(module, instr), "%s", refusal);
+            computation->effects |= instr->parent && instr_has_effects(instr);
+        }
+    }
+    arena_free(&arena);
+    return !refusal;
+}

@@ -1,0 +1,28 @@
+/* The rewrites that are not rules: inlining, merging of equal instructions, and constant folding.
+ * Each looks at one instruction, and either leaves the graph alone or replaces it. */
+#ifndef ENGINE_CLEANUP_H
+#define ENGINE_CLEANUP_H
+
+#include "hlo/graph.h"
+
+/* The instructions seen so far in a sweep, by what they compute. */
+typedef struct {
+    struct SeenEntry *entries;
+    size_t count, capacity;
+} SeenTable;
+
+/* An earlier instruction that computes the same, or NULL. */
+Instr *seen_find(const SeenTable *table, const Instr *instr, uint32_t *hash);
+void seen_add(Arena *arena, SeenTable *table, Instr *instr, uint32_t hash);
+
+/* A detached constant with the instruction's value, or NULL. */
+Instr *fold_constant(Module *module, const Instr *instr);
+
+/* Replaces a call or fusion by its body. */
+void inline_call(Instr *call);
+
+/* Drops what only matters across devices or to another scheduler, from all that the entry reaches.
+ * Fails if something that is left cannot be run. */
+bool prepare_to_execute(Module *module, Diag *diag);
+
+#endif

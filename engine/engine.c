@@ -1,0 +1,251 @@
+/* The driver. A computation's list of instructions is its own worklist: it is always in operand
+ * order, and a replacement goes in just before what it replaces. So one sweep visits operands
+ * before users, and after a firing it only has to step back to the first new instruction.
+ *
+ * A firing can also enable a rule earlier in the list, by taking away a user. So sweeps repeat until
+ * one changes nothing, and the later ones try only the rules that count users, except downstream of a change. */
+#include "engine/engine.h"
+
+#include "base/system.h"
+#include "engine/cleanup.h"
+#include "engine/fusion.h"
+#include "engine/match.h"
+#include "hlo/build.h"
+#include "hlo/text.h"
+
+/* Rules may rewrite their own results this often, plus twice for each instruction of the input,
+ * before they are taken to be in a loop. */
+enum { LEAST_GENERATIONS = 2000, RECENT_FIRINGS = 256 };
+
+typedef struct {
+    const RuleSet *rules;
+    Module *module;
+    const EngineOptions *options;
+    EngineStats *stats;
+    Diag *diag;
+    Arena scratch;
+    Match match;
+    Phase phase;
+    int depth; /* of computations */
+    int64_t most_generations, firings;
+    const Rule *recent[RECENT_FIRINGS];
+    bool failed;
+} Engine;
+
+/* One pass over one computation. */
+typedef struct {
+    Arena arena;
+    SeenTable seen;
+    int number;
+    bool first, changed;
+} Sweep;
+
+static void run_computation(Engine *e, Computation *computation);
+
+static void report_loop(Engine *e, const char *symptom)
+{
+    VEC(const Rule *) culprits = {0};
+    Buf names = {0};
+    FOR_EACH (rule, e->rules->rules) {
+        for (int i = 0; i < RECENT_FIRINGS; i++) {
+            if (e->recent[i] == *rule) {
+                buf_printf(&names, "%s%s", names.len ? ", " : "", (*rule)->name);
+                PUSH(&e->scratch, culprits, *rule);
+                break;
+            }
+        }
+    }
+    diag_report(e->diag, rule_span(e->match.rule), "rules loop in the %s phase, %s: %s", phase_names[e->phase], symptom, buf_text(&names));
+    FOR_EACH (rule, culprits)
+        if (*rule != e->match.rule)
+            diag_note(e->diag, rule_span(*rule), "%s takes part", (*rule)->name);
+    diag_note(e->diag, instr_span(e->module, e->match.root), "the loop started here");
+    buf_free(&names);
+    e->failed = true;
+}
+
+static void trace(Engine *e, const Rule *rule, Instr *root, Instr *replacement)
+{
+    Buf text = {0};
+    buf_printf(&text, "%s: %s (%s:%d)\n  - ", phase_names[e->phase], rule->name, rule->source->name, span_line(rule_span(rule)));
+    instr_print(e->module, root, &text);
+    FOR_EACH (instr, e->match.built) {
+        buf_puts(&text, "\n  + ");
+        instr_print(e->module, *instr, &text);
+    }
+    if (replacement->parent)
+        buf_printf(&text, "\n  = %%%s", instr_name(e->module, replacement));
+    fprintf(e->options->trace, "%s\n", buf_text(&text));
+    buf_free(&text);
+}
+
+static bool has_hinted_operand(const Instr *instr, int hint)
+{
+    for (int i = 0; i < instr->arity; i++) {
+        Opcode op = instr->operands[i]->op;
+        if ((int)op == hint || (hint == HINT_SPLAT && (op == OP_CONSTANT || op == OP_BROADCAST || op == OP_RESHAPE)))
+            return true;
+    }
+    return !hint;
+}
+
+static void mark_users_changed(const Sweep *sweep, const Instr *instr)
+{
+    FOR_USES (use, instr)
+        use->user->changed = sweep->number;
+}
+
+static void commit(Engine *e, const Sweep *sweep, Instr *root, Instr *replacement)
+{
+    InstrVec built = e->match.built;
+    if (e->options->trace)
+        trace(e, e->match.rule, root, replacement);
+    FOR_EACH (instr, built)
+        instr_insert(root->parent, root, *instr);
+    mark_users_changed(sweep, root);
+    graph_replace(root, replacement, built.len ? built.at[0] : NULL);
+    FOR_EACH (instr, built)
+        instr_remove_dead(*instr);
+    if (e->stats->firings)
+        e->stats->firings[e->match.rule->index]++;
+}
+
+/* The graph is untouched unless this returns true. */
+static bool try_rule(Engine *e, const Sweep *sweep, const Rule *rule, Instr *root)
+{
+    Match *m = &e->match;
+    ArenaMark mark = arena_mark(&e->scratch);
+    Instr *replacement = NULL;
+    if (match_pattern(m, rule, root) && (!(rule->node->integer & ~e->options->allowed) || !match_involves_floats(m)))
+        replacement = match_build(m);
+    /* An instruction that already exists cannot take over the root's sharding. */
+    if (replacement && replacement->parent && instr_sharding(root).len && !str_equal(instr_sharding(root), instr_sharding(replacement)))
+        replacement = NULL;
+    if (replacement) {
+        e->recent[e->firings++ % RECENT_FIRINGS] = rule;
+        if (root->generation > e->most_generations)
+            report_loop(e, "rewriting their own results without end");
+        else
+            commit(e, sweep, root, replacement);
+    }
+    e->failed |= m->broken;
+    match_clear(m);
+    arena_rewind(&e->scratch, mark);
+    return replacement && !e->failed;
+}
+
+static bool try_rules(Engine *e, const Sweep *sweep, Instr *instr, bool all)
+{
+    FOR_EACH (each, e->rules->by_root[e->phase][instr->op]) {
+        const Rule *rule = *each;
+        if ((all || rule->counts_users) && has_hinted_operand(instr, rule->operand_hint) && !rule->disabled && !e->failed &&
+            try_rule(e, sweep, rule, instr))
+            return true;
+    }
+    return false;
+}
+
+static bool should_inline(const Engine *e, const Instr *instr)
+{
+    if ((instr->op != OP_CALL && instr->op != OP_FUSION) || instr_is_opaque(instr))
+        return false;
+    return instr->op == OP_CALL || e->options->executable || !(e->options->phases >> PHASE_FUSE & 1) || !fusion_is_ours(instr);
+}
+
+/* Returns whether `instr` was replaced. */
+static bool visit(Engine *e, Sweep *sweep, Instr *instr)
+{
+    for (int i = 0; i < instr->arity; i++)
+        if (instr->operands[i]->changed == sweep->number)
+            instr->changed = sweep->number;
+    if (!instr->visited)
+        instr->changed = sweep->number;
+    bool fresh = sweep->first || instr->changed == sweep->number;
+    if (fresh && should_inline(e, instr)) {
+        mark_users_changed(sweep, instr);
+        inline_call(instr);
+        e->stats->inlined++;
+        return true;
+    }
+    Computation *callee;
+    for (int i = 0; fresh && instr->op != OP_FUSION && (callee = instr_callee(instr, i)); i++)
+        run_computation(e, callee);
+
+    uint32_t hash;
+    Instr *same = seen_find(&sweep->seen, instr, &hash), *folded = same || !fresh ? NULL : fold_constant(e->module, instr);
+    if (same || folded) {
+        if (folded)
+            instr_insert(instr->parent, instr, folded);
+        mark_users_changed(sweep, instr);
+        graph_replace(instr, same ? same : folded, folded);
+        ++*(same ? &e->stats->merged : &e->stats->folded);
+        return true;
+    }
+    if (try_rules(e, sweep, instr, fresh))
+        return true;
+    seen_add(&sweep->arena, &sweep->seen, instr, hash);
+    return false;
+}
+
+/* Where to go on after a replacement: the first instruction before `next` that this sweep has not passed. */
+static Instr *step_back(const Computation *computation, Instr *next, int number)
+{
+    Instr *previous = next ? next->previous : computation->last;
+    for (; previous && previous->visited != number; previous = previous->previous)
+        next = previous;
+    return next;
+}
+
+static void run_sweep(Engine *e, Computation *computation, Sweep *sweep)
+{
+    for (Instr *instr = computation->first; instr && !e->failed;) {
+        Instr *next = instr->next; /* only `instr` and what comes before it can be removed */
+        if (instr_is_dead(instr)) {
+            instr_remove_dead(instr);
+            sweep->changed = true;
+        } else if (visit(e, sweep, instr)) {
+            next = step_back(computation, next, sweep->number);
+            sweep->changed = true;
+        } else {
+            instr->visited = sweep->number;
+        }
+        instr = next;
+    }
+}
+
+static void run_computation(Engine *e, Computation *computation)
+{
+    if (computation->phases_done > (int)e->phase)
+        return;
+    computation->phases_done = (int)e->phase + 1;
+    if (++e->depth > 2 * MAX_NESTING && !e->failed)
+        report_loop(e, "nesting computations without end");
+    for (bool first = true, again = true; again && !e->failed; first = false) {
+        Sweep sweep = {.number = ++e->module->sweeps, .first = first};
+        run_sweep(e, computation, &sweep);
+        again = sweep.changed;
+        arena_free(&sweep.arena);
+    }
+    e->depth--;
+}
+
+bool engine_run(const RuleSet *rules, Module *module, const EngineOptions *options, EngineStats *stats, Diag *diag)
+{
+    if (options->executable && !prepare_to_execute(module, diag))
+        return false;
+    Engine e = {.rules = rules, .module = module, .options = options, .stats = stats, .diag = diag,
+                .most_generations = LEAST_GENERATIONS + 2 * (int64_t)module->instr_count};
+    match_init(&e.match, rules, module, &e.scratch, diag);
+    module->gemm_workspace = arch_integer(rules->arch, "gemm_workspace");
+    for (e.phase = 0; e.phase < PHASE_COUNT && !e.failed; e.phase++) {
+        if (!(options->phases >> e.phase & 1))
+            continue;
+        double start = clock_seconds();
+        run_computation(&e, module->entry);
+        if (e.phase == PHASE_FUSE && !e.failed)
+            stats->fusions = fusion_run(rules, module);
+        stats->seconds[e.phase] = clock_seconds() - start;
+    }
+    arena_free(&e.scratch);
+    return !e.failed;
+}

@@ -1,0 +1,87 @@
+/* Fusion works on one computation in three steps, and changes the graph only in the last:
+ *
+ *  1. fusion_group.c decides which values are stored. Each of those starts a group, which also holds
+ *     the producers that are computed on demand. This step is one pass and needs no cost model.
+ *  2. fusion_merge.c joins a group with a producer or a sibling where the planner says that one kernel
+ *     beats two. That is how a residual add, two reductions and a normalization become one row kernel.
+ *  3. fusion.c builds a fusion instruction for each group. */
+#ifndef ENGINE_FUSION_INTERNAL_H
+#define ENGINE_FUSION_INTERNAL_H
+
+#include "engine/plan.h"
+#include "dsl/rules.h"
+
+typedef struct Group Group;
+typedef VEC(Group *) GroupVec;
+
+struct Group {
+    bool kernel;       /* otherwise it is one instruction that stays as it is */
+    bool alone;        /* it must not be merged */
+    InstrVec members;  /* in operand order; a cheap producer may be a member of many groups */
+    InstrVec outputs;  /* the members that are stored */
+    InstrVec inputs;   /* the other values that it reads */
+    KernelKind kind;
+    double microseconds; /* 0 until it has been planned */
+    int position; /* in Fuser.order */
+    Group *merged_into;
+    int stamp, tried; /* for fusion_merge.c */
+};
+
+typedef struct {
+    int position;      /* in the computation */
+    bool emittable;    /* codegen can compute it inside a kernel */
+    bool stored;       /* it is in memory, and `group` puts it there */
+    bool on_demand;    /* kernels that may fuse it compute it themselves */
+    KernelKind kind;   /* that it needs to itself */
+    Group *group;      /* use group_of */
+    GroupVec readers;  /* use group_resolve on each */
+    int stamp;
+    Instr *copy;   /* what stands for it in the body being built */
+    Instr *result; /* what stands for it in the rebuilt computation */
+
+    /* How the users in step 1 reach it. */
+    Instr *owner; /* the root of the one group that wants it, unless `shared` */
+    bool shared;  /* several groups want it, or one does at several positions */
+    uint64_t path;
+    double times;
+    int depth; /* below the root, at most */
+    int size;  /* of the group that it is the root of */
+    bool pinned;
+} Facts;
+
+typedef struct {
+    const RuleSet *rules;
+    Computation *computation;
+    Arena arena, scratch;
+    const int *numbers; /* each instruction's position in the computation, by Instr.id */
+    Facts *facts;   /* by position */
+    GroupVec order; /* a valid schedule; NULL where a group was merged away */
+    int stamp, round;
+} Fuser;
+
+void fusion_group(Fuser *f);
+void fusion_merge(Fuser *f);
+/* Sets group->kind and group->microseconds, unless they are known. */
+void group_plan(Fuser *f, Group *group);
+/* Sets group->inputs from its members. */
+void group_find_inputs(Fuser *f, Group *group);
+
+static inline Facts *facts_of(const Fuser *f, const Instr *instr)
+{
+    return &f->facts[f->numbers[instr->id]];
+}
+
+static inline Group *group_resolve(Group *group)
+{
+    while (group && group->merged_into)
+        group = group->merged_into;
+    return group;
+}
+
+/* NULL for what is there from the start, such as a parameter. */
+static inline Group *group_of(const Fuser *f, const Instr *instr)
+{
+    return group_resolve(facts_of(f, instr)->group);
+}
+
+#endif

@@ -1,0 +1,194 @@
+/* The second step of fusion: merges groups where the planner expects a gain. */
+#include "engine/fusion_internal.h"
+
+enum { FARTHEST = 256, SIBLINGS_TRIED = 3, LEAST_SHARED_BYTES = 1 << 12 };
+
+void group_plan(Fuser *f, Group *group)
+{
+    if (group->microseconds > 0)
+        return;
+    ArenaMark mark = arena_mark(&f->scratch);
+    KernelPlan plan;
+    group->alone |= !plan_kernel(&f->scratch, group->members, group->outputs, &plan);
+    group->kind = plan.kind;
+    group->microseconds = plan.microseconds;
+    arena_rewind(&f->scratch, mark);
+}
+
+static bool is_marked(const Fuser *f, const Instr *value)
+{
+    const Group *producer = group_of(f, value);
+    return producer && producer->stamp == f->stamp;
+}
+
+/* Whether the group must come after a marked one. */
+static bool follows_marked(const Fuser *f, const Group *group)
+{
+    FOR_EACH (input, group->inputs)
+        if (is_marked(f, *input))
+            return true;
+    const Extras *extras = group->outputs.at[0]->extras;
+    for (int i = 0; extras && i < extras->predecessors.len; i++)
+        if (is_marked(f, extras->predecessors.at[i]))
+            return true;
+    return false;
+}
+
+/* Marks the groups between the two that must follow `early`. The two can merge unless `late` needs one of those. */
+static bool can_meet(Fuser *f, Group *early, const Group *late)
+{
+    early->stamp = ++f->stamp;
+    bool effect_marked = false; /* effects keep their order */
+    for (int i = early->position + 1; i < late->position; i++) {
+        Group *group = f->order.at[i];
+        bool effect = group && !group->kernel && instr_has_effects(group->outputs.at[0]);
+        if (group && ((effect && effect_marked) || follows_marked(f, group))) {
+            group->stamp = f->stamp;
+            effect_marked |= effect;
+        }
+    }
+    early->stamp = 0;
+    return !follows_marked(f, late);
+}
+
+/* Puts the merged group after what can_meet left unmarked, and before what it marked. */
+static void reschedule(Fuser *f, const Group *early, Group *late)
+{
+    Group *followers[FARTHEST];
+    int count = 0, next = early->position, end = late->position;
+    for (int i = early->position + 1; i < end; i++) {
+        Group *group = f->order.at[i];
+        if (group && group->stamp == f->stamp)
+            followers[count++] = group;
+        else if (group)
+            f->order.at[group->position = next++] = group;
+    }
+    while (next < end - count)
+        f->order.at[next++] = NULL;
+    f->order.at[late->position = next++] = late;
+    for (int i = 0; i < count; i++)
+        f->order.at[followers[i]->position = next++] = followers[i];
+}
+
+static bool is_needed_outside(const Fuser *f, const Instr *output, const Group *a, const Group *b)
+{
+    const GroupVec *readers = &facts_of(f, output)->readers;
+    FOR_EACH (reader, *readers)
+        if (group_resolve(*reader) != a && group_resolve(*reader) != b)
+            return true;
+    return output == f->computation->root || !readers->len;
+}
+
+static InstrVec join(const Fuser *f, Arena *arena, InstrVec a, InstrVec b)
+{
+    InstrVec all = {NEW_ARRAY(arena, Instr *, a.len + b.len), 0, a.len + b.len};
+    for (int i = 0, j = 0; i < a.len || j < b.len;) {
+        bool from_a = j == b.len || (i < a.len && facts_of(f, a.at[i])->position <= facts_of(f, b.at[j])->position);
+        Instr *next = from_a ? a.at[i++] : b.at[j++];
+        if (!all.len || all.at[all.len - 1] != next)
+            all.at[all.len++] = next;
+    }
+    return all;
+}
+
+/* Each edge between the two must be declared fusible; siblings must be so one way or the other. */
+static bool rules_allow(const Fuser *f, const Group *early, const Group *late)
+{
+    bool connected = false;
+    FOR_EACH (member, late->members) {
+        for (int i = 0; i < (*member)->arity; i++) {
+            const Instr *operand = (*member)->operands[i];
+            if (group_of(f, operand) != early)
+                continue;
+            if (!f->rules->fusible[operand->op][(*member)->op])
+                return false;
+            connected = true;
+        }
+    }
+    Opcode a = early->outputs.at[0]->op, b = late->outputs.at[0]->op;
+    return connected || f->rules->fusible[a][b] || f->rules->fusible[b][a];
+}
+
+static InstrVec keep(Fuser *f, InstrVec instrs)
+{
+    return (InstrVec){arena_copy(&f->arena, (const void *)instrs.at, (size_t)instrs.len * sizeof(Instr *)), instrs.len, instrs.len};
+}
+
+static bool try_merge(Fuser *f, Group *early, Group *late)
+{
+    if (!early || early->alone || early->position >= late->position || late->position - early->position > FARTHEST ||
+        early->members.len + late->members.len > MOST_MEMBERS || early->tried == f->round)
+        return false;
+    early->tried = f->round;
+    if (!rules_allow(f, early, late) || !can_meet(f, early, late))
+        return false;
+    group_plan(f, early);
+    group_plan(f, late);
+
+    ArenaMark mark = arena_mark(&f->scratch);
+    InstrVec members = join(f, &f->scratch, early->members, late->members), outputs = {0};
+    InstrVec stored = join(f, &f->scratch, early->outputs, late->outputs);
+    FOR_EACH (output, stored)
+        if (is_needed_outside(f, *output, early, late))
+            PUSH(&f->scratch, outputs, *output);
+    KernelPlan plan;
+    bool gains = outputs.len && plan_kernel(&f->scratch, members, outputs, &plan) && plan.microseconds < early->microseconds + late->microseconds;
+    if (gains) {
+        reschedule(f, early, late);
+        early->merged_into = late;
+        late->members = keep(f, members);
+        late->outputs = keep(f, outputs);
+        late->kind = plan.kind;
+        late->microseconds = plan.microseconds;
+        group_find_inputs(f, late);
+    }
+    arena_rewind(&f->scratch, mark);
+    return gains;
+}
+
+/* The nearest few groups before `group` that read `input` too. */
+static bool merge_a_sibling(Fuser *f, Group *group, const Instr *input)
+{
+    GroupVec readers = facts_of(f, input)->readers;
+    if (!shape_is_array(input->shape) || shape_bytes(input->shape) < LEAST_SHARED_BYTES || readers.len > FARTHEST)
+        return false;
+    for (int i = readers.len - 1, tried = 0; i >= 0 && tried < SIBLINGS_TRIED; i--) {
+        Group *sibling = group_resolve(readers.at[i]);
+        tried += sibling->position < group->position;
+        if (try_merge(f, sibling, group))
+            return true;
+    }
+    return false;
+}
+
+/* Producers come first, the latest before the others, since it is the least likely to close a cycle. */
+static bool merge_one(Fuser *f, Group *group)
+{
+    f->round++;
+    for (int below = group->position;;) {
+        Group *latest = NULL;
+        FOR_EACH (input, group->inputs) {
+            Group *producer = group_of(f, *input);
+            if (producer && !producer->alone && producer->position < below && (!latest || producer->position > latest->position))
+                latest = producer;
+        }
+        if (!latest)
+            break;
+        below = latest->position;
+        if (try_merge(f, latest, group))
+            return true;
+    }
+    FOR_EACH (input, group->inputs)
+        if (merge_a_sibling(f, group, *input))
+            return true;
+    return false;
+}
+
+void fusion_merge(Fuser *f)
+{
+    for (int i = 0; i < f->order.len; i++) {
+        Group *group = f->order.at[i];
+        while (group && !group->alone && merge_one(f, group))
+            ;
+    }
+}

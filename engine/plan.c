@@ -1,0 +1,349 @@
+/* Plans a kernel by following symbolic indexes from its outputs back to its inputs. That tells how
+ * often each instruction would be computed, whether each read coalesces, and whether a reduction is
+ * wanted only for the row that the threads are working on. */
+#include "engine/plan.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/checked.h"
+#include "hlo/dims.h"
+
+/* A data-centre GPU, roughly. Only the ratios matter. */
+#define LAUNCH_MICROSECONDS 2.0
+#define BYTES_PER_MICROSECOND 2.5e6
+#define OPERATIONS_PER_MICROSECOND 2e7
+#define THREADS_TO_SATURATE 65536.0
+
+enum { MOST_ACCESSES = 16, MOST_TILES = 2, WORST_COALESCING = 4 };
+enum { TAG_FAST = 1, TAG_COLUMN = 2 }; /* varies between neighbouring threads; varies within a row */
+
+typedef struct Access {
+    const Index *index;
+    double times;
+    struct Access *next;
+} Access;
+
+typedef struct {
+    Instr *instr;
+    Access *accesses;
+    int access_count;
+    int level; /* reductions between it and the inputs */
+    bool hero;
+} Node;
+
+typedef struct {
+    Arena *arena;
+    IndexPool pool;
+    KernelPlan *plan;
+    VEC(Node) nodes; /* the members, then the inputs; Instr.mark is the position */
+    int member_count;
+    const Index *home; /* where the heroes are produced */
+    const Index *full; /* where a reduction's operand is read */
+    double threads, operations, bytes;
+    bool failed;
+} Analysis;
+
+static Node *node_of(const Analysis *a, const Instr *instr)
+{
+    return instr->mark >= 0 && instr->mark < a->nodes.len && a->nodes.at[instr->mark].instr == instr ? &a->nodes.at[instr->mark] : NULL;
+}
+
+static void add_node(Analysis *a, Instr *instr)
+{
+    instr->mark = a->nodes.len;
+    PUSH(a->arena, a->nodes, {.instr = instr});
+}
+
+static int64_t count_of(const Instr *instr)
+{
+    return shape_leaf(instr->shape, 0)->count;
+}
+
+static bool is_reduction(KernelKind kind)
+{
+    return kind == KERNEL_ROW || kind == KERNEL_COLUMN;
+}
+
+static void request(Analysis *a, const Instr *instr, const Index *index, double times)
+{
+    Node *node = node_of(a, instr);
+    if (is_reduction(a->plan->kind) && !(index->tags & TAG_COLUMN))
+        times = fmin(times, a->threads * a->plan->lanes);
+    for (Access *access = node->accesses; access; access = access->next) {
+        if (access->index == index) {
+            access->times = fmax(access->times, times);
+            return;
+        }
+    }
+    node->accesses = arena_copy(a->arena, &(Access){index, times, node->accesses}, sizeof(Access));
+    a->failed |= ++node->access_count > MOST_ACCESSES && node - a->nodes.at < a->member_count && instr->arity > 1;
+}
+
+/* A position that this analysis does not follow. */
+static void request_somewhere(Analysis *a, const Instr *instr, double times)
+{
+    request(a, instr, index_variable(&a->pool, instr->shape->count, TAG_FAST | TAG_COLUMN, NULL), times);
+}
+
+static const Index *reduce_operand_index(Analysis *a, const Instr *reduce, const Index *row, const Index *column)
+{
+    Ints dims = instr_dims(reduce->operands[0]), kept = ints_others(a->arena, dims.len, attr_ints(reduce, A_DIMENSIONS));
+    Ints reduced = ints_others(a->arena, dims.len, kept);
+    return index_add(&a->pool, index_spread(&a->pool, row, dims, kept), 1, index_spread(&a->pool, column, dims, reduced));
+}
+
+static void follow_hero(Analysis *a, const Instr *hero)
+{
+    enum { GEMM_TILE = 64 };
+    KernelKind kind = a->plan->kind;
+    for (int i = 0; i < hero->arity; i++) {
+        const Instr *operand = hero->operands[i];
+        double times = (double)operand->shape->count;
+        if (kind == KERNEL_GEMM) {
+            GemmShape shape = dims_gemm_shape(a->arena, hero);
+            times = (double)hero->shape->count * (double)shape.k / (double)min64(i ? shape.m : shape.n, GEMM_TILE);
+            a->operations += (double)hero->shape->count * (double)shape.k / 2;
+        }
+        if (is_reduction(kind) && i < hero->arity / 2)
+            request(a, operand, a->full, times);
+        else if (kind == KERNEL_TRANSPOSE || i >= plan_targets(hero, kind))
+            request_somewhere(a, operand, times);
+    }
+}
+
+/* Whether the instruction, read only here, can be computed by the whole block ahead of its users. */
+static bool becomes_hero(Analysis *a, const Node *node)
+{
+    KernelPlan *plan = a->plan;
+    bool at_home = node->access_count == 1 && node->accesses->index == a->home;
+    if (node->hero) {
+        a->failed |= !at_home;
+        return true;
+    }
+    TransposeShape shape;
+    if (!at_home || node->instr->op != OP_TRANSPOSE || node->instr->shape->count != plan->count ||
+        (plan->kind != KERNEL_LOOP && plan->kind != KERNEL_TRANSPOSE) || plan->heroes.len == MOST_TILES ||
+        !plan_transpose_shape(a->arena, node->instr, &shape) || (plan->heroes.len && memcmp(&shape, &plan->transpose, sizeof shape) != 0))
+        return false;
+    plan->kind = KERNEL_TRANSPOSE;
+    plan->transpose = shape;
+    PUSH(a->arena, plan->heroes, node->instr);
+    return true;
+}
+
+static void follow(Analysis *a, const Node *node)
+{
+    enum { COSTLY_OPERATIONS = 12 };
+    const Instr *instr = node->instr;
+    if (!node->accesses || !count_of(instr))
+        return;
+    if (becomes_hero(a, node)) {
+        follow_hero(a, instr);
+        return;
+    }
+    for (const Access *access = node->accesses; access; access = access->next) {
+        if (op_has(instr->op, ELEMENTWISE))
+            a->operations += access->times * (op_has(instr->op, COSTLY) ? COSTLY_OPERATIONS : 1);
+        for (int i = 0; i < instr->arity; i++) {
+            const Instr *operand = instr->operands[i];
+            if (op_has(instr->op, ELEMENTWISE) || instr->op == OP_MAP) {
+                request(a, operand, access->index, access->times);
+            } else if (index_is_view(instr)) {
+                request(a, operand, index_through_view(&a->pool, instr, access->index), access->times);
+            } else {
+                double times = access->times * plan_reads_per_element(a->arena, instr, i);
+                a->operations += 4 * times;
+                request_somewhere(a, operand, times);
+            }
+        }
+    }
+}
+
+static double bytes_read(const Node *input)
+{
+    const Shape *shape = input->instr->shape;
+    double elements = 0;
+    for (const Access *access = input->accesses; access; access = access->next) {
+        int64_t step = llabs(index_sample(access->index, TAG_FAST) - index_sample(access->index, 0));
+        elements += fmin(access->times, (double)shape->count) * (double)clamp64(step, 1, WORST_COALESCING);
+    }
+    return fmin(elements, WORST_COALESCING * (double)shape->count) * type_size(shape->type);
+}
+
+/* The size of the elements of the large arrays that the kernel reads and writes, at most. */
+static int widest_element(const Analysis *a, InstrVec outputs)
+{
+    int size = 1;
+    FOR_EACH (output, outputs)
+        if (count_of(*output) == a->plan->count)
+            size = (int)max64(size, type_size(shape_leaf((*output)->shape, 0)->type));
+    for (int i = a->member_count; i < a->nodes.len; i++)
+        if (a->nodes.at[i].instr->shape->count * 4 >= a->plan->count)
+            size = (int)max64(size, type_size(instr_type(a->nodes.at[i].instr)));
+    return size;
+}
+
+/* The extent of the run of dimensions, all reduced or all kept, that ends the operand. */
+static int64_t last_run(const KernelPlan *plan)
+{
+    Ints dims = plan->reduce.dims, side = plan->kind == KERNEL_ROW ? plan->reduce.reduced : plan->reduce.kept;
+    int64_t extent = 1;
+    for (int d = dims.len - 1; d >= 0 && (dims.at[d] == 1 || ints_contain(side, d)); d--)
+        extent *= dims.at[d];
+    return extent;
+}
+
+static void lay_out_reduction(Analysis *a, int element_size)
+{
+    enum { BLOCK = 128, LARGEST_BLOCK = 1024, COLUMN_BLOCK = 512, WAVE = 32, IN_REGISTERS = 8, UNROLL = 4, IN_ORDER = 64, CODE_SIZE = 1200 };
+    KernelPlan *plan = a->plan;
+    Scalar identity;
+    bool rows = plan->kind == KERNEL_ROW, monoids = true;
+    FOR_EACH (hero, plan->heroes)
+        monoids &= reducer_identity(instr_callee(*hero, 0), &identity);
+    /* Any other reducer takes the elements of a row one by one, and a short row in order. */
+    plan->lanes = rows && !monoids ? 1 : plan_lanes(last_run(plan), element_size);
+    int64_t groups = plan->reduce.rows / (rows ? 1 : plan->lanes), steps = plan->reduce.columns / (rows ? plan->lanes : 1);
+    int64_t side_by_side = rows ? 1 : min64(power_of_two_above(groups), WAVE), most = rows ? LARGEST_BLOCK : COLUMN_BLOCK / side_by_side;
+    int64_t per_row = rows ? clamp64(power_of_two_above(ceil_div(steps, IN_REGISTERS)), min64(power_of_two_above(steps) / 2, WAVE), most) : 1;
+    for (per_row = max64(per_row, 1); per_row < most && per_row < steps && (double)(groups * per_row) < THREADS_TO_SATURATE;)
+        per_row *= 2;
+    if (!monoids && plan->reduce.columns <= IN_ORDER)
+        per_row = 1;
+    int64_t turns = ceil_div(steps, per_row), unroll = min64(turns <= IN_REGISTERS ? turns : UNROLL, max64(CODE_SIZE / a->member_count / 2, 1));
+    plan->reduce.per_row = (int)per_row;
+    plan->reduce.block = (int)max64(BLOCK, per_row * side_by_side);
+    plan->reduce.unroll = (int)unroll;
+    plan->reduce.trips = ceil_div(turns, unroll);
+    a->threads = (double)(groups * per_row);
+}
+
+static void start_reduction(Analysis *a, InstrVec outputs)
+{
+    KernelPlan *plan = a->plan;
+    const Instr *first = plan->heroes.at[0];
+    Ints dims = plan->reduce.dims = instr_dims(first->operands[0]);
+    plan->reduce.kept = ints_others(a->arena, dims.len, attr_ints(first, A_DIMENSIONS));
+    plan->reduce.reduced = ints_others(a->arena, dims.len, plan->reduce.kept);
+    plan->count = first->operands[0]->shape->count;
+    plan->reduce.rows = count_of(first);
+    plan->reduce.columns = plan->count / plan->reduce.rows;
+    lay_out_reduction(a, widest_element(a, outputs));
+    int64_t *levels = NEW_ARRAY(a->arena, int64_t, plan->heroes.len);
+    for (int h = 0; h < plan->heroes.len; h++)
+        levels[h] = node_of(a, plan->heroes.at[h])->level;
+    plan->reduce.levels = (Ints){levels, plan->heroes.len};
+    FOR_EACH (output, outputs)
+        if (count_of(*output) != plan->reduce.rows)
+            plan->reduce.store_level = (int)max64(plan->reduce.store_level, node_of(a, *output)->level + 1);
+
+    bool rows = plan->kind == KERNEL_ROW;
+    const Index *column = index_variable(&a->pool, plan->reduce.columns, TAG_COLUMN | (rows ? TAG_FAST : 0), NULL);
+    a->home = index_variable(&a->pool, plan->reduce.rows, rows ? 0 : TAG_FAST, NULL);
+    a->full = reduce_operand_index(a, first, a->home, column);
+    FOR_EACH (hero, plan->heroes)
+        a->failed |= *hero != first && ((*hero)->operands[0]->shape->count != plan->count || count_of(*hero) != plan->reduce.rows ||
+                                        reduce_operand_index(a, *hero, a->home, column) != a->full);
+}
+
+static void start_loop(Analysis *a, InstrVec outputs)
+{
+    enum { WORTH_VECTORS = 1 << 14 }; /* a smaller array is better spread over more threads */
+    KernelPlan *plan = a->plan;
+    const Instr *root = outputs.at[0];
+    bool in_place = plan->kind == KERNEL_UPDATE || plan->kind == KERNEL_SCATTER;
+    plan->count = in_place ? root->operands[plan->kind == KERNEL_UPDATE ? 1 : root->arity - 1]->shape->count : count_of(root);
+    plan->lanes = plan->count < WORTH_VECTORS ? 1 : plan_lanes(plan->count, widest_element(a, outputs));
+    a->home = a->full = index_variable(&a->pool, count_of(root), TAG_FAST, NULL);
+    a->threads = (double)plan->count / plan->lanes;
+    /* These kinds write their own result, and nothing else. */
+    a->failed |= plan->kind >= KERNEL_UPDATE && (outputs.len > 1 || root != plan->heroes.at[0]);
+}
+
+static void find_heroes(Analysis *a, bool tile_products)
+{
+    KernelPlan *plan = a->plan;
+    for (int i = 0; i < a->member_count; i++) {
+        Node *node = &a->nodes.at[i];
+        for (int k = 0; k < node->instr->arity; k++)
+            node->level = (int)max64(node->level, node_of(a, node->instr->operands[k])->level);
+        KernelKind kind = node->instr->arity > 1 || node->instr->op == OP_SORT ? plan_kind_of(a->arena, node->instr) : KERNEL_LOOP;
+        if (kind == KERNEL_LOOP || (kind == KERNEL_GEMM && !tile_products))
+            continue;
+        a->failed |= plan->heroes.len && (kind != plan->kind || !is_reduction(kind));
+        plan->kind = kind;
+        node->hero = true;
+        node->level++;
+        PUSH(a->arena, plan->heroes, node->instr);
+    }
+}
+
+static void estimate(Analysis *a, InstrVec outputs)
+{
+    KernelPlan *plan = a->plan;
+    int passes = 1;
+    FOR_EACH (output, outputs) {
+        for (int leaf = 0; leaf < (*output)->shape->leaves; leaf++)
+            a->bytes += (double)min64(count_of(*output), plan->count) * type_size(shape_leaf((*output)->shape, leaf)->type);
+        if (is_reduction(plan->kind) && plan->reduce.trips > 1)
+            passes = (int)max64(passes, max64(node_of(a, *output)->level, plan->reduce.store_level));
+    }
+    for (int i = a->member_count; i < a->nodes.len; i++)
+        a->bytes += passes * bytes_read(&a->nodes.at[i]);
+    for (int i = 0; plan->heroes.len && i < plan_targets(plan->heroes.at[0], plan->kind); i++) {
+        const Node *target = node_of(a, plan->heroes.at[0]->operands[i]);
+        a->failed |= target - a->nodes.at < a->member_count;
+        a->bytes += target->accesses ? 2.0 * (double)shape_bytes(target->instr->shape) : 0; /* it must be copied first */
+    }
+    double busy = fmax(a->bytes / BYTES_PER_MICROSECOND, passes * a->operations / OPERATIONS_PER_MICROSECOND);
+    plan->microseconds = LAUNCH_MICROSECONDS + busy * fmax(THREADS_TO_SATURATE / fmax(a->threads, 1), 1);
+}
+
+static bool analyze(Arena *arena, InstrVec members, InstrVec outputs, bool tile_products, KernelPlan *plan)
+{
+    *plan = (KernelPlan){0};
+    Analysis a = {.arena = arena, .pool = {.arena = arena}, .plan = plan, .member_count = members.len};
+    a.nodes.cap = 2 * members.len + 4;
+    a.nodes.at = NEW_ARRAY(arena, Node, a.nodes.cap);
+    FOR_EACH (member, members)
+        add_node(&a, *member);
+    FOR_EACH (member, members)
+        for (int i = 0; i < (*member)->arity; i++)
+            if (!node_of(&a, (*member)->operands[i]))
+                add_node(&a, (*member)->operands[i]);
+    find_heroes(&a, tile_products);
+    if (a.failed || a.nodes.len - members.len + outputs.len > MOST_BUFFERS)
+        return false;
+
+    (is_reduction(plan->kind) ? start_reduction : start_loop)(&a, outputs);
+    FOR_EACH (output, outputs) {
+        int64_t count = count_of(*output), home = is_reduction(plan->kind) ? plan->reduce.rows : count_of(outputs.at[0]);
+        a.failed |= count != home && !(is_reduction(plan->kind) && count == plan->count);
+        request(&a, *output, count == home ? a.home : a.full, (double)count);
+    }
+    for (int i = members.len - 1; i >= 0 && !a.failed; i--)
+        follow(&a, &a.nodes.at[i]);
+    if (!a.failed)
+        estimate(&a, outputs);
+    return !a.failed;
+}
+
+bool plan_kernel(Arena *arena, InstrVec members, InstrVec outputs, KernelPlan *plan)
+{
+    /* A product that cannot be tiled where it stands is computed element by element. */
+    return analyze(arena, members, outputs, true, plan) || (plan->kind == KERNEL_GEMM && analyze(arena, members, outputs, false, plan));
+}
+
+bool plan_computation(Arena *arena, const Computation *body, InstrVec *outputs, KernelPlan *plan)
+{
+    Instr *root = body->root;
+    InstrVec members = {0};
+    FOR_INSTRS (instr, body)
+        if (instr->op != OP_PARAMETER && instr->op != OP_TUPLE)
+            PUSH(arena, members, instr);
+    *outputs = (InstrVec){0};
+    for (int i = 0; i < (root->op == OP_TUPLE ? root->arity : 1); i++)
+        PUSH(arena, *outputs, root->op == OP_TUPLE ? root->operands[i] : root);
+    return plan_kernel(arena, members, *outputs, plan);
+}

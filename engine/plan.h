@@ -1,0 +1,69 @@
+/* Planning a kernel: given the instructions that it would hold, which shape of kernel runs them, how
+ * its threads are laid out, and how long that takes. Fusion asks in order to compare groupings, and
+ * codegen asks again in order to emit, so the two cannot disagree. */
+#ifndef ENGINE_PLAN_H
+#define ENGINE_PLAN_H
+
+#include "engine/index.h"
+
+typedef enum {
+    KERNEL_LOOP,      /* a thread computes a few neighbouring elements of each output */
+    KERNEL_ROW,       /* threads share a row that they reduce, and go on to use the result */
+    KERNEL_COLUMN,    /* the same where the kept dimension is the one that is contiguous */
+    KERNEL_TRANSPOSE, /* tiles pass through shared memory, so that reads and writes both coalesce */
+    KERNEL_GEMM,      /* a tiled dot or convolution, with its producers and its epilogue */
+    KERNEL_UPDATE,    /* a dynamic-update-slice that writes only the update, in place */
+    KERNEL_SCATTER,   /* a scatter, in place */
+    KERNEL_SORT,
+} KernelKind;
+
+extern const char *const kernel_kind_names[];
+
+enum { MOST_MEMBERS = 256, MOST_BUFFERS = 200 };
+
+/* A transpose as a batch of matrices: the operand is contiguous along `across`, and the result along `down`. */
+typedef struct {
+    int64_t across, down;
+    int64_t across_stride; /* in the result */
+} TransposeShape;
+
+typedef struct {
+    KernelKind kind;
+    InstrVec heroes; /* the instructions that the kind is about, operands first */
+    int64_t count;   /* elements that the threads cover */
+    int lanes;       /* neighbouring elements that a thread handles as one vector */
+    double microseconds;
+
+    struct {
+        Ints dims, kept, reduced; /* of the first hero's operand */
+        int64_t rows, columns;
+        int per_row; /* threads that share a row; a power of two */
+        int block;   /* threads in a block */
+        int unroll;  /* vectors that a thread takes in one trip */
+        int64_t trips;
+        Ints levels;     /* for each hero: 1 + the greatest among those that it needs */
+        int store_level; /* the walk that stores the outputs as large as the operand; 0 if there is none */
+    } reduce;
+    TransposeShape transpose;
+} KernelPlan;
+
+/* `members` are in operand order, and `outputs` are those whose values are stored. False if no one
+ * kernel can hold them. Overwrites Instr.mark of the members and their operands. */
+bool plan_kernel(Arena *arena, InstrVec members, InstrVec outputs, KernelPlan *plan);
+/* For the body of a fusion. *outputs gets the root, or its operands if it is a tuple. */
+bool plan_computation(Arena *arena, const Computation *body, InstrVec *outputs, KernelPlan *plan);
+
+/* The kind of kernel that an instruction needs to itself; KERNEL_LOOP if any thread can compute
+ * any of its elements on demand. */
+KernelKind plan_kind_of(Arena *arena, const Instr *instr);
+/* How many of its first operands a hero of that kind overwrites. */
+int plan_targets(const Instr *hero, KernelKind kind);
+/* How many elements of operand i computing one element on demand reads. */
+double plan_reads_per_element(Arena *arena, const Instr *instr, int i);
+
+/* False if the transpose keeps its last dimension, or is too thin to gain from tiles. */
+bool plan_transpose_shape(Arena *arena, const Instr *transpose, TransposeShape *shape);
+/* The widest vector that divides `extent`, for elements of `size` bytes. */
+int plan_lanes(int64_t extent, int size);
+
+#endif

@@ -1,0 +1,45 @@
+#include "engine/support.h"
+
+bool support_needs_kernel(const Instr *instr)
+{
+    const OpInfo *info = &op_info[instr->op];
+    if (instr->op == OP_GEMM || instr->op == OP_CONV)
+        return false;
+    return info->kinds || instr->op == OP_IOTA || instr->op == OP_PARTITION_ID || instr->op == OP_REPLICA_ID;
+}
+
+static const char *check_types(const RuleSet *rules, const Instr *instr, const Shape *shape, Arena *arena)
+{
+    for (int leaf = 0; leaf < shape->leaves; leaf++) {
+        ElemType type = shape_leaf(shape, leaf)->type;
+        if (!(rules->legal[instr->op] >> type & 1))
+            return arena_printf(arena, "no `legal` line allows %s on %s%s%s", instr_opcode_name(instr), type_name(type),
+                                rules->arch ? " for " : "", rules->arch ? rules->arch->name : "");
+    }
+    return NULL;
+}
+
+/* A computation that runs inside a kernel passes its tuples around in registers. */
+static const char *check_callee(const RuleSet *rules, const Computation *callee, Arena *arena)
+{
+    const char *refusal = NULL;
+    FOR_INSTRS (instr, callee)
+        if (!refusal && instr->op != OP_PARAMETER && instr->op != OP_TUPLE && instr->op != OP_GET_TUPLE_ELEMENT)
+            refusal = support_refusal(rules, instr, arena);
+    return refusal;
+}
+
+const char *support_refusal(const RuleSet *rules, const Instr *instr, Arena *arena)
+{
+    if (instr_is_opaque(instr) || (instr->op == OP_CONSTANT && !instr->literal))
+        return "its meaning is not known";
+    if (!support_needs_kernel(instr) && instr->op != OP_CONSTANT)
+        return arena_printf(arena, "a %s cannot run inside a kernel", instr_opcode_name(instr));
+    const char *refusal = check_types(rules, instr, instr->shape, arena);
+    for (int i = 0; !refusal && i < instr->arity; i++)
+        refusal = check_types(rules, instr, instr->operands[i]->shape, arena);
+    const Computation *callee;
+    for (int i = 0; !refusal && (callee = instr_callee(instr, i)); i++)
+        refusal = check_callee(rules, callee, arena);
+    return refusal;
+}

@@ -1,0 +1,67 @@
+#include "hlo/array.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/checked.h"
+
+bool array_new(const Shape *shape, Array *array, Diag *diag)
+{
+    int64_t bytes = shape_bytes(shape), installed = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+    *array = (Array){shape, bytes <= installed ? calloc((size_t)bytes + 1, 1) : NULL};
+    return array->data || diag_error(diag, NOWHERE, "out of memory: an array of %s needs %lld bytes", shape->text.at, (long long)bytes);
+}
+
+void array_free(Array *array)
+{
+    free(array->data);
+    array->data = NULL;
+}
+
+static double next_uniform(uint64_t *state)
+{
+    return (double)(hash_mix(hash_mix(0, ++*state), 1) >> 11) * 0x1p-52 - 1;
+}
+
+void array_fill_random(const Shape *shape, void *data, uint64_t seed)
+{
+    enum { PERIOD = 1000003, LARGEST_FAN_IN = 4096 }; /* a prime, so that repeating never repeats a row */
+    ElemType type = shape->type;
+    int rank = shape->dims.len;
+    int64_t fresh = min64(shape->count, PERIOD), size = type_size(type);
+    if (!fresh || !size)
+        return;
+    double scale = rank < 2 ? 0.25 : sqrt(3.0 / (double)min64(shape->count / shape->dims.at[rank - 1], LARGEST_FAN_IN));
+    uint64_t state = hash_mix(seed, 0x5eed);
+    for (int64_t i = 0; i < fresh; i++) {
+        double x = next_uniform(&state);
+        Scalar value = {.i = type == TYPE_PRED ? x > 0 : (int64_t)(fabs(x) * 8)};
+        if (type_is(type, KINDS_INEXACT))
+            value = (Scalar){.re = x * scale + (rank < 2 ? 0.75 : 0), .im = next_uniform(&state) * scale};
+        scalar_store(type, data, i, value);
+    }
+    for (int64_t done = fresh; done < shape->count; done += fresh)
+        memcpy((char *)data + done * size, data, (size_t)(min64(fresh, shape->count - done) * size));
+}
+
+void array_copy_view(void *to, const void *from, size_t size, Ints dims, const int64_t *strides, int64_t offset)
+{
+    if (!ints_product(dims))
+        return;
+    int64_t index[MAX_RANK] = {0};
+    Ints outer = {dims.at, dims.len ? dims.len - 1 : 0};
+    int64_t length = dims.len ? dims.at[outer.len] : 1, step = dims.len ? strides[outer.len] : 1;
+    char *out = to;
+    do {
+        int64_t at = offset;
+        for (int d = 0; d < outer.len; d++)
+            at += index[d] * strides[d];
+        if (step == 1)
+            memcpy(out, (const char *)from + at * (int64_t)size, (size_t)length * size);
+        else
+            for (int64_t i = 0; i < length; i++)
+                memcpy(out + i * (int64_t)size, (const char *)from + (at + i * step) * (int64_t)size, size);
+        out += (size_t)length * size;
+    } while (index_next(index, outer));
+}

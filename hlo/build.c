@@ -1,0 +1,196 @@
+#include "hlo/build.h"
+
+static Module *module_of(const Builder *b)
+{
+    return b->computation->module;
+}
+
+static Instr *attach(const Builder *b, Instr *instr)
+{
+    if (b->origin) {
+        instr->metadata = b->origin->metadata;
+        instr->offset = b->origin->offset;
+        instr->generation = b->origin->generation;
+    }
+    return instr_insert(b->computation, b->before, instr);
+}
+
+Instr *build_finish(const Builder *b, Instr *instr, ShapeHint hint)
+{
+    const char *error;
+    instr->shape = infer_shape(module_of(b), instr, hint, &error);
+    assert(instr->shape);
+    return attach(b, instr);
+}
+
+Instr *build_op(const Builder *b, Opcode op, Instr *const *operands, int arity)
+{
+    return build_finish(b, instr_new(module_of(b), op, NULL, operands, arity), (ShapeHint){0});
+}
+
+Instr *build_unary(const Builder *b, Opcode op, Instr *x)
+{
+    return build_op(b, op, &x, 1);
+}
+
+Instr *build_binary(const Builder *b, Opcode op, Instr *x, Instr *y)
+{
+    return build_op(b, op, (Instr *[]){x, y}, 2);
+}
+
+Instr *build_constant(const Builder *b, ElemType type, Scalar value)
+{
+    Module *module = module_of(b);
+    Instr *constant = instr_new(module, OP_CONSTANT, shape_scalar(&module->shapes, type), NULL, 0);
+    void *bits = arena_alloc(&module->arena, (size_t)type_size(type));
+    scalar_store(type, bits, 0, value);
+    constant->literal = bits;
+    return attach(b, constant);
+}
+
+Instr *build_splat(const Builder *b, const Shape *like, double value)
+{
+    Instr *scalar = build_constant(b, like->type, scalar_convert(like->type, TYPE_F64, (Scalar){.re = value}));
+    return build_broadcast(b, scalar, like->dims, (Ints){0});
+}
+
+Instr *build_element(const Builder *b, Instr *tuple, int index)
+{
+    Instr *element = instr_new(module_of(b), OP_GET_TUPLE_ELEMENT, tuple->shape->elements[index], &tuple, 1);
+    attr_of(element, A_INDEX)->i = index;
+    return attach(b, element);
+}
+
+static void set_ints(const Builder *b, Instr *instr, AttrId id, Ints value)
+{
+    attr_of(instr, id)->ints = ints_copy(&module_of(b)->arena, value);
+}
+
+Instr *build_slice(const Builder *b, Instr *x, Ints starts, Ints limits)
+{
+    Instr *slice = instr_new(module_of(b), OP_SLICE, NULL, &x, 1);
+    set_ints(b, slice, A_STARTS, starts);
+    set_ints(b, slice, A_LIMITS, limits);
+    attr_of(slice, A_STRIDES)->ints = ints_fill(&module_of(b)->arena, starts.len, 1);
+    return build_finish(b, slice, (ShapeHint){0});
+}
+
+Instr *build_reduce(const Builder *b, Instr *x, Opcode reducer, Instr *initial, Ints dims)
+{
+    Instr *reduce = instr_new(module_of(b), OP_REDUCE, NULL, (Instr *[]){x, initial}, 2);
+    set_ints(b, reduce, A_DIMENSIONS, dims);
+    attr_of(reduce, A_TO_APPLY)->computation = build_reducer(module_of(b), reducer, instr_type(x));
+    return build_finish(b, reduce, (ShapeHint){0});
+}
+
+Instr *build_convert(const Builder *b, Instr *x, ElemType type)
+{
+    if (instr_type(x) == type)
+        return x;
+    return build_finish(b, instr_new(module_of(b), OP_CONVERT, NULL, &x, 1), (ShapeHint){.type = type});
+}
+
+Instr *build_reshape(const Builder *b, Instr *x, Ints dims)
+{
+    if (ints_equal(instr_dims(x), dims))
+        return x;
+    return build_finish(b, instr_new(module_of(b), OP_RESHAPE, NULL, &x, 1), (ShapeHint){.dims = &dims});
+}
+
+Instr *build_transpose(const Builder *b, Instr *x, Ints permutation)
+{
+    if (ints_is_identity(permutation))
+        return x;
+    Instr *transpose = instr_new(module_of(b), OP_TRANSPOSE, NULL, &x, 1);
+    set_ints(b, transpose, A_DIMENSIONS, permutation);
+    return build_finish(b, transpose, (ShapeHint){0});
+}
+
+Instr *build_broadcast(const Builder *b, Instr *x, Ints dims, Ints map)
+{
+    if (map.len == dims.len && ints_is_identity(map))
+        return x;
+    Instr *broadcast = instr_new(module_of(b), OP_BROADCAST, NULL, &x, 1);
+    set_ints(b, broadcast, A_DIMENSIONS, map);
+    return build_finish(b, broadcast, (ShapeHint){.dims = &dims});
+}
+
+Instr *build_inline(const Builder *b, Computation *callee, Instr *const *arguments)
+{
+    Module *module = module_of(b);
+    ArenaMark mark = arena_mark(&module->scratch);
+    Instr **copies = NEW_ARRAY(&module->scratch, Instr *, computation_size(callee));
+    int count = 0;
+    FOR_INSTRS (instr, callee) {
+        instr->mark = count++;
+        if (instr->op == OP_PARAMETER) {
+            copies[instr->mark] = arguments[attr_int(instr, A_NUMBER)];
+            continue;
+        }
+        Instr *copy = instr_clone(module, instr, NULL);
+        for (int i = 0; i < instr->arity; i++)
+            copy->operands[i] = copies[instr->operands[i]->mark];
+        copies[instr->mark] = instr_insert(b->computation, b->before, copy);
+        if (instr->extras)
+            FOR_EACH (before, instr->extras->predecessors)
+                instr_order(module, copies[(*before)->mark], copy);
+    }
+    Instr *root = copies[callee->root->mark];
+    arena_rewind(&module->scratch, mark);
+    return root;
+}
+
+Computation *build_reducer(Module *module, Opcode op, ElemType type)
+{
+    Builder b = {.computation = computation_new(module, op_name(op))};
+    const Shape *scalar = shape_scalar(&module->shapes, type);
+    Instr *x = computation_add_parameter(b.computation, scalar);
+    Instr *y = computation_add_parameter(b.computation, scalar);
+    b.computation->root = build_binary(&b, op, x, y);
+    return b.computation;
+}
+
+static void carry_annotations(const Instr *old, Instr *replacement)
+{
+    Module *module = old->parent->module;
+    if (replacement->op == old->op && !replacement->name)
+        replacement->name = old->name;
+    if (!old->extras)
+        return;
+    if (old->extras->sharding.len)
+        instr_extras(module, replacement)->sharding = old->extras->sharding;
+    if (old->extras->frontend_attributes.len && !instr_extras(module, replacement)->frontend_attributes.len)
+        replacement->extras->frontend_attributes = old->extras->frontend_attributes;
+}
+
+void graph_replace(Instr *old, Instr *replacement, Instr *first_new)
+{
+    Module *module = old->parent->module;
+    assert(old->shape == replacement->shape);
+    for (Instr *fresh = first_new; fresh && fresh != old; fresh = fresh->next) {
+        if (!fresh->metadata.len)
+            fresh->metadata = old->metadata;
+        if (fresh == replacement)
+            carry_annotations(old, fresh);
+        if (old->extras)
+            FOR_EACH (before, old->extras->predecessors)
+                instr_order(module, *before, fresh);
+    }
+    if (old->extras) {
+        FOR_EACH (after, old->extras->successors)
+            instr_order(module, replacement, *after);
+        if (!first_new || first_new == old) /* then the users wait in its place */
+            FOR_EACH (before, old->extras->predecessors)
+                FOR_USES (use, old)
+                    instr_order(module, *before, use->user);
+    }
+    instr_redirect(old, replacement);
+    instr_remove(old);
+    for (int i = 0; i < old->arity; i++)
+        instr_remove_dead(old->operands[i]);
+}
+
+void graph_replace_built(Instr *old, Instr *replacement, const Instr *mark)
+{
+    graph_replace(old, replacement, mark ? mark->next : old->parent->first);
+}

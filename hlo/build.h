@@ -1,0 +1,49 @@
+/* Building instructions from C. The caller knows that they are well formed. */
+#ifndef HLO_BUILD_H
+#define HLO_BUILD_H
+
+#include "hlo/infer.h"
+
+typedef struct {
+    Computation *computation;
+    Instr *before;       /* where instructions go; NULL for the end */
+    const Instr *origin; /* whose metadata and source position they get, if any */
+} Builder;
+
+static inline Builder builder_at(Instr *instr)
+{
+    return (Builder){instr->parent, instr, instr};
+}
+
+/* Infers the shape of a detached instruction and attaches it. */
+Instr *build_finish(const Builder *b, Instr *instr, ShapeHint hint);
+
+Instr *build_op(const Builder *b, Opcode op, Instr *const *operands, int arity);
+Instr *build_unary(const Builder *b, Opcode op, Instr *x);
+Instr *build_binary(const Builder *b, Opcode op, Instr *x, Instr *y);
+Instr *build_constant(const Builder *b, ElemType type, Scalar value);
+/* An array of the shape of `like`, filled with a real number. */
+Instr *build_splat(const Builder *b, const Shape *like, double value);
+Instr *build_element(const Builder *b, Instr *tuple, int index);
+Instr *build_slice(const Builder *b, Instr *x, Ints starts, Ints limits);
+Instr *build_reduce(const Builder *b, Instr *x, Opcode reducer, Instr *initial, Ints dims);
+
+/* These return `x` itself where they would change nothing. */
+Instr *build_convert(const Builder *b, Instr *x, ElemType type);
+Instr *build_reshape(const Builder *b, Instr *x, Ints dims);
+Instr *build_transpose(const Builder *b, Instr *x, Ints permutation);
+Instr *build_broadcast(const Builder *b, Instr *x, Ints dims, Ints map);
+
+/* Copies the body of `callee` in, reading `arguments`. Returns the copy of its root. */
+Instr *build_inline(const Builder *b, Computation *callee, Instr *const *arguments);
+/* A computation that applies `op` to two scalars. */
+Computation *build_reducer(Module *module, Opcode op, ElemType type);
+
+/* The one way to replace an instruction. `replacement` has its shape, and comes before all of its
+ * users. It takes over the users and the root. What is new, from `first_new` up to `old`, also takes
+ * the metadata, the sharding and the control dependencies. Then `old` is removed, with all that only it needed. */
+void graph_replace(Instr *old, Instr *replacement, Instr *first_new);
+/* graph_replace, for what was built at `old` since `old->previous` was `mark`. */
+void graph_replace_built(Instr *old, Instr *replacement, const Instr *mark);
+
+#endif

@@ -1,0 +1,120 @@
+#include "hlo/dims.h"
+
+#include "base/checked.h"
+
+DotDims dims_dot(Arena *arena, const Instr *dot, int side)
+{
+    DotDims dims = {attr_ints(dot, side ? A_RHS_BATCH : A_LHS_BATCH),
+                    attr_ints(dot, side ? A_RHS_CONTRACTING : A_LHS_CONTRACTING), {0}};
+    dims.free = ints_others(arena, instr_dims(dot->operands[side]).len, ints_concat(arena, dims.batch, dims.contracting));
+    return dims;
+}
+
+bool dims_is_matmul(const Instr *dot)
+{
+    for (int side = 0; side < 2; side++) {
+        Ints batch = attr_ints(dot, side ? A_RHS_BATCH : A_LHS_BATCH);
+        int rank = instr_dims(dot->operands[side]).len;
+        if (attr_ints(dot, side ? A_RHS_CONTRACTING : A_LHS_CONTRACTING).len != 1 || batch.len > 1 ||
+            rank > batch.len + 2 || ints_contain(batch, rank - 1))
+            return false;
+    }
+    return true;
+}
+
+GemmShape dims_gemm_shape(Arena *arena, const Instr *instr)
+{
+    Ints a = instr_dims(instr->operands[0]), b = instr_dims(instr->operands[1]);
+    if (instr->op == OP_CONVOLUTION) {
+        int64_t groups = attr_int(instr, A_FEATURE_GROUP_COUNT) * attr_int(instr, A_BATCH_GROUP_COUNT);
+        Ints kernel = attr_ints(instr, A_KERNEL_DIMS);
+        int64_t features = b.at[kernel.at[1]];
+        return (GemmShape){groups, instr->shape->count / max64(features, 1), features / groups,
+                           b.at[kernel.at[0]] * ints_product(attr_ints(instr, A_SIZE))};
+    }
+    DotDims left = dims_dot(arena, instr, 0), right = dims_dot(arena, instr, 1);
+    return (GemmShape){ints_product(ints_pick(arena, a, left.batch)), ints_product(ints_pick(arena, a, left.free)),
+                       ints_product(ints_pick(arena, b, right.free)), ints_product(ints_pick(arena, a, left.contracting))};
+}
+
+WindowDim dims_window(const Instr *instr, int d)
+{
+    return (WindowDim){attr_ints(instr, A_SIZE).at[d],        attr_ints(instr, A_STRIDE).at[d],
+                       attr_ints(instr, A_PAD_LOW).at[d],     attr_ints(instr, A_PAD_HIGH).at[d],
+                       attr_ints(instr, A_LHS_DILATE).at[d],  attr_ints(instr, A_RHS_DILATE).at[d],
+                       attr_ints(instr, A_RHS_REVERSAL).at[d]};
+}
+
+int64_t window_source(WindowDim w, int64_t extent, int64_t out, int64_t k)
+{
+    int64_t at = out * w.stride + k * w.dilation - w.low;
+    return at < 0 || at % w.base_dilation || at / w.base_dilation >= extent ? -1 : at / w.base_dilation;
+}
+
+IndexingDims dims_indexing(Arena *arena, const Instr *instr)
+{
+    bool gather = instr->op == OP_GATHER;
+    IndexingDims dims = {
+        .indices = instr->operands[instr->arity / 2],
+        .operand_dims = instr_dims(instr->operands[0]),
+        .slices_dims = instr_dims(gather ? instr : instr->operands[instr->arity - 1]),
+        .window = attr_ints(instr, gather ? A_OFFSET_DIMS : A_UPDATE_WINDOW_DIMS),
+        .start_map = attr_ints(instr, gather ? A_START_INDEX_MAP : A_SCATTER_DIMS_TO_OPERAND_DIMS),
+        .operand_batching = attr_ints(instr, gather ? A_OPERAND_BATCHING_DIMS : A_INPUT_BATCHING_DIMS),
+        .indices_batching = attr_ints(instr, gather ? A_START_INDICES_BATCHING_DIMS : A_SCATTER_INDICES_BATCHING_DIMS),
+        .vector_dim = (int)attr_int(instr, A_INDEX_VECTOR_DIM),
+    };
+    Ints collapsed = attr_ints(instr, gather ? A_COLLAPSED_SLICE_DIMS : A_INSERTED_WINDOW_DIMS);
+    dims.window_operand = ints_others(arena, dims.operand_dims.len, ints_concat(arena, collapsed, dims.operand_batching));
+    dims.outer = ints_others(arena, dims.slices_dims.len, dims.window);
+    dims.outer_indices = ints_others(arena, instr_dims(dims.indices).len, INTS(dims.vector_dim));
+    int64_t *sizes = (int64_t *)ints_fill(arena, dims.operand_dims.len, 1).at;
+    for (int i = 0; i < dims.window.len; i++)
+        sizes[dims.window_operand.at[i]] = dims.slices_dims.at[dims.window.at[i]];
+    dims.sizes = (Ints){sizes, dims.operand_dims.len};
+    return dims;
+}
+
+LibraryOperands library_operands(const Instr *call)
+{
+    LibraryOperands at = {-1, -1, -1, 2};
+    bool bias = EPILOGUE_HAS_BIAS(attr_int(call, A_EPILOGUE));
+    if (call->op == OP_CONV && bias)
+        at.bias = at.count++;
+    if (!attr_is_default(A_BETA, attr_of(call, A_BETA)))
+        at.addend = at.count++;
+    if (call->op == OP_GEMM && attr_int(call, A_SCALED)) {
+        at.scales = at.count;
+        at.count += 2;
+    }
+    if (call->op == OP_GEMM && bias)
+        at.bias = at.count++;
+    return at;
+}
+
+int dims_paired_axis(Ints dims)
+{
+    int longest = 0;
+    for (int d = 0; d < dims.len; d++) {
+        if (dims.at[d] % 2 == 0)
+            return d;
+        longest = dims.at[d] > dims.at[longest] ? d : longest;
+    }
+    return longest;
+}
+
+bool reducer_identity(const Computation *reducer, Scalar *identity)
+{
+    ElemType type = instr_type(reducer->root);
+    bool inexact = type_is(type, KINDS_INEXACT);
+    switch (computation_as_binary(reducer)) {
+    case OP_ADD: *identity = inexact ? scalar_narrow(type, (Scalar){.re = -0.0, .im = -0.0}) : (Scalar){.i = 0}; return true;
+    case OP_MULTIPLY: *identity = inexact ? (Scalar){.re = 1} : (Scalar){.i = 1}; return true;
+    case OP_MAXIMUM: *identity = scalar_lowest(type); return !type_is(type, KIND_COMPLEX);
+    case OP_MINIMUM: *identity = scalar_highest(type); return !type_is(type, KIND_COMPLEX);
+    case OP_AND: *identity = scalar_narrow(type, (Scalar){.i = -1}); return true;
+    case OP_OR:
+    case OP_XOR: *identity = (Scalar){.i = 0}; return true;
+    default: return false;
+    }
+}

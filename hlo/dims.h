@@ -1,0 +1,64 @@
+/* What the dimension attributes of dots, windows, gathers and scatters mean. Shape inference, the
+ * evaluator and codegen share these readings. All but dims_dot's need a verified instruction. */
+#ifndef HLO_DIMS_H
+#define HLO_DIMS_H
+
+#include "hlo/graph.h"
+
+typedef struct {
+    Ints batch, contracting, free;
+} DotDims;
+
+/* For operand `side` (0 or 1) of a dot or gemm. */
+DotDims dims_dot(Arena *arena, const Instr *dot, int side);
+/* Whether a library can take it as it stands: in each operand one contracting dimension, at most
+ * one free one, and at most one batch dimension, which is not the last. */
+bool dims_is_matmul(const Instr *dot);
+
+/* The extents of a dot, or of a convolution as a product of matrices; a group counts as a batch. */
+typedef struct {
+    int64_t batch, m, n, k;
+} GemmShape;
+
+GemmShape dims_gemm_shape(Arena *arena, const Instr *instr);
+
+/* One dimension of a window. */
+typedef struct {
+    int64_t size, stride, low, high, base_dilation, dilation;
+    bool reversed;
+} WindowDim;
+
+WindowDim dims_window(const Instr *instr, int d);
+/* The element that tap `k` of window `out` reads, or -1 in padding or between dilated elements. */
+int64_t window_source(WindowDim w, int64_t extent, int64_t out, int64_t k);
+
+/* Gather and scatter under one set of names. The "slices" are a gather's result or a scatter's updates. */
+typedef struct {
+    const Instr *indices;
+    Ints operand_dims, slices_dims;
+    Ints window;         /* the dimensions of the slices that run along a window */
+    Ints window_operand; /* the operand dimension that each of those runs along */
+    Ints outer;          /* the other dimensions of the slices, which choose an index vector */
+    Ints outer_indices;  /* the dimension of the indices that each of those runs along */
+    Ints start_map;      /* the operand dimension that each component of an index vector addresses */
+    Ints operand_batching, indices_batching;
+    Ints sizes;     /* of a window, for each operand dimension */
+    int vector_dim; /* may equal the rank of the indices */
+} IndexingDims;
+
+IndexingDims dims_indexing(Arena *arena, const Instr *gather_or_scatter);
+
+/* Positions among a gemm's or conv's operands; -1 for one that is absent. */
+typedef struct {
+    int addend, scales, bias, count;
+} LibraryOperands;
+
+LibraryOperands library_operands(const Instr *call);
+
+/* The dimension along which Threefry pairs 32-bit results: the first even one, else the longest. */
+int dims_paired_axis(Ints dims);
+
+/* The identity of a reducer that is one associative, commutative operation. */
+bool reducer_identity(const Computation *reducer, Scalar *identity);
+
+#endif

@@ -1,0 +1,18 @@
+/* The reference evaluator. It is the definition of what each operation computes, so it is plain
+ * before it is fast. Each operation computes in double precision and rounds once. */
+#ifndef HLO_EVAL_H
+#define HLO_EVAL_H
+
+#include "hlo/array.h"
+#include "hlo/graph.h"
+
+/* `arguments` has the leaves of the parameters in turn, and `results` gets the leaves of the root. */
+bool eval_module(Module *module, const Array *arguments, Array *results, Diag *diag);
+
+/* Evaluates one instruction on the leaves of its operands. */
+bool eval_instr(Module *module, const Instr *instr, const Array *operands, Array *results, Diag *diag);
+
+/* An elementwise instruction on one element. */
+Scalar eval_scalar(const Instr *instr, const Scalar *operands);
+
+#endif

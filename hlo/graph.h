@@ -1,0 +1,230 @@
+/* The graph. A module owns computations; a computation is a list of instructions in which every
+ * operand and control predecessor comes before its user. All of it lives in the module's arena.
+ *
+ *     Instr a <---- operands[1] ---- Instr b
+ *       first_use --> b.uses[1] --> (the next use of a)
+ *
+ * An instruction is born detached: it points at its operands, but they do not know it until
+ * instr_insert. So a caller may build a replacement, inspect it, and walk away. */
+#ifndef HLO_GRAPH_H
+#define HLO_GRAPH_H
+
+#include <assert.h>
+
+#include "base/diag.h"
+#include "base/vec.h"
+#include "hlo/schema.h"
+#include "hlo/shape.h"
+
+typedef struct Instr Instr;
+typedef struct Computation Computation;
+typedef struct Module Module;
+typedef VEC(Instr *) InstrVec;
+typedef VEC(Computation *) ComputationVec;
+
+enum { MAX_NESTING = 200 }; /* of computations that call each other */
+
+typedef struct {
+    Computation **at;
+    int len;
+} Computations;
+
+typedef union {
+    int64_t i; /* also booleans and enumerations */
+    Scalar number;
+    Ints ints;
+    Computation *computation;
+    Computations computations;
+    const char *string;
+} Attr;
+
+/* An attribute that is kept as the text had it. */
+typedef struct {
+    Str key, value;
+} RawAttr;
+typedef VEC(RawAttr) RawAttrVec;
+
+/* What few instructions have. */
+typedef struct {
+    Str sharding, frontend_attributes, backend_config;
+    RawAttrVec hints;   /* known not to affect the result */
+    RawAttrVec unknown; /* may mean anything, so they block matching */
+    ComputationVec mentioned; /* computations that `unknown` names */
+    InstrVec predecessors, successors;
+    const char *opcode; /* of OP_UNKNOWN */
+    bool unchecked;     /* its shape follows from dynamic ones in a way that we do not infer */
+} Extras;
+
+typedef struct Use {
+    Instr *user;
+    struct Use *next, *previous;
+} Use;
+
+struct Instr {
+    Opcode op;
+    int arity;
+    const Shape *shape;
+    Instr **operands;
+    Attr *attrs;         /* in the order of op_info[op].attrs */
+    const void *literal; /* a constant's bits, row-major; NULL if the text elided them */
+
+    Use *uses; /* one for each operand */
+    Use *first_use;
+    Computation *parent; /* NULL when detached or removed */
+    Instr *next, *previous;
+
+    const char *name; /* NULL until instr_name makes one */
+    Str written;      /* the shape's text, where it has a layout other than row-major */
+    Str metadata;
+    Extras *extras;
+    size_t offset; /* in the module's source */
+    int id;        /* unique in the module, and below module->instr_count */
+    int mark;      /* free for the pass that is running */
+    int generation; /* how many rewrites lie between the input and this instruction */
+    int visited;    /* the last sweep of the engine that passed it */
+    int changed;    /* the last in which it, or something it depends on, changed */
+};
+
+struct Computation {
+    Module *module;
+    const char *name;
+    Instr *first, *last, *root;
+    InstrVec parameters;
+    RawAttrVec attributes; /* after the closing brace */
+    int id;
+    int depth;    /* 1 + that of the deepest computation it calls */
+    bool effects; /* whether it holds an instruction with side effects */
+    int phases_done;
+    int mark;
+};
+
+/* A result that may reuse the memory of an argument. Both are numbered by leaf, depth first. */
+typedef struct {
+    int result, argument;
+} Alias;
+
+struct Module {
+    Arena arena;
+    Arena scratch; /* for a function that rewinds it before it returns */
+    ShapePool shapes;
+    Source source;
+    const char *name;
+    RawAttrVec header;
+    Str source_tables; /* FileNames and the like, verbatim */
+    VEC(Alias) aliases;
+    Computation *entry;
+    int instr_count, computation_count, sweeps;
+    int64_t name_suffix; /* no name in the module ends in a greater number */
+    int64_t gemm_workspace; /* the bytes that a gemm's text declares */
+};
+
+#define FOR_INSTRS(instr, computation) for (Instr *instr = (computation)->first; instr; (instr) = (instr)->next)
+#define FOR_USES(use, instr) for (const Use *use = (instr)->first_use; use; (use) = (use)->next)
+
+Module *module_new(void);
+void module_free(Module *module);
+/* The computations that the entry reaches, callees first and the entry last. */
+ComputationVec module_computations(Module *module, Arena *arena);
+
+/* The name gets a unique numeric suffix. */
+Computation *computation_new(Module *module, const char *stem);
+Instr *computation_add_parameter(Computation *computation, const Shape *shape);
+int computation_size(const Computation *computation);
+/* The opcode f, if the computation is f(parameter 0, parameter 1); else OP_UNKNOWN. */
+Opcode computation_as_binary(const Computation *computation);
+bool computation_equal(const Computation *a, const Computation *b);
+
+/* Detached, with its attributes at their defaults. `operands` may be NULL, to be filled in. */
+Instr *instr_new(Module *module, Opcode op, const Shape *shape, Instr *const *operands, int arity);
+/* A detached copy that reads `operands`, without the original's name and control dependencies. */
+Instr *instr_clone(Module *module, const Instr *instr, Instr *const *operands);
+/* Attaches `instr` before `before`, or at the end if that is NULL. Returns it. */
+Instr *instr_insert(Computation *computation, Instr *before, Instr *instr);
+void instr_move(Instr *instr, Instr *before);
+void instr_set_operand(Instr *user, int index, Instr *operand);
+/* Points every user of `from`, and the root, at `to`. */
+void instr_redirect(Instr *from, Instr *to);
+/* Detaches an instruction that has no users. Order through it is kept. */
+void instr_remove(Instr *instr);
+/* Whether nothing needs it: no users, no effects, and neither a root nor a parameter. */
+bool instr_is_dead(const Instr *instr);
+/* Removes `instr` if it is dead, and then the operands that this leaves dead. */
+void instr_remove_dead(Instr *instr);
+/* Makes `after` wait for `before`. */
+void instr_order(Module *module, Instr *before, Instr *after);
+
+Extras *instr_extras(Module *module, Instr *instr);
+const char *instr_name(Module *module, Instr *instr);
+const char *instr_opcode_name(const Instr *instr);
+Span instr_span(const Module *module, const Instr *instr);
+/* Distinct users. Being the root counts as one. */
+int instr_user_count(const Instr *instr);
+bool instr_has_effects(const Instr *instr);
+/* Whether its value is its first operand's on one device: a copy, a barrier or a sharding annotation. */
+bool instr_forwards_operand(const Instr *instr);
+/* Why no device could run it, or NULL. */
+const char *instr_why_not_runnable(Arena *arena, const Instr *instr);
+/* The i-th computation that it calls, or NULL after the last. */
+Computation *instr_callee(const Instr *instr, int i);
+/* Whether all but the operands is the same. */
+bool instr_same_operation(const Instr *a, const Instr *b);
+/* Whether it is a constant with one value throughout, or a broadcast or reshape of one. */
+bool instr_splat_value(const Instr *instr, Scalar *value);
+
+bool attr_equal(AttrId id, const Attr *a, const Attr *b);
+bool attr_is_default(AttrId id, const Attr *attr);
+
+static inline Attr *attr_of(const Instr *instr, AttrId id)
+{
+    int slot = op_attr_slot(instr->op, id);
+    assert(slot >= 0);
+    return &instr->attrs[slot];
+}
+
+static inline int64_t attr_int(const Instr *instr, AttrId id)
+{
+    return attr_of(instr, id)->i;
+}
+
+static inline Ints attr_ints(const Instr *instr, AttrId id)
+{
+    return attr_of(instr, id)->ints;
+}
+
+static inline Computation *attr_computation(const Instr *instr, AttrId id)
+{
+    return attr_of(instr, id)->computation;
+}
+
+/* Whether it holds something whose meaning we do not know. */
+static inline bool instr_is_opaque(const Instr *instr)
+{
+    return instr->op == OP_UNKNOWN || instr->shape->dynamic || (instr->extras && (instr->extras->unknown.len || instr->extras->unchecked));
+}
+
+static inline bool instr_is_ordered(const Instr *instr)
+{
+    return instr->extras && (instr->extras->predecessors.len || instr->extras->successors.len);
+}
+
+static inline Str instr_sharding(const Instr *instr)
+{
+    return instr->extras ? instr->extras->sharding : (Str){0};
+}
+
+static inline Str instr_shape_text(const Instr *instr)
+{
+    return instr->written.len ? instr->written : instr->shape->text;
+}
+
+static inline Ints instr_dims(const Instr *instr)
+{
+    return instr->shape->dims;
+}
+
+static inline ElemType instr_type(const Instr *instr)
+{
+    return instr->shape->type;
+}
+
+#endif

@@ -1,0 +1,47 @@
+#include "hlo/schema.h"
+
+static const char *const direction_names[] = {"EQ", "NE", "LT", "LE", "GT", "GE", NULL};
+static const char *const order_names[] = {"FLOAT", "TOTALORDER", NULL};
+static const char *const precision_names[] = {"default", "high", "highest", NULL};
+static const char *const fusion_kind_names[] = {"kLoop", "kInput", "kOutput", "kCustom", NULL};
+static const char *const distribution_names[] = {"rng_uniform", "rng_normal", NULL};
+static const char *const rng_algorithm_names[] = {"rng_default", "rng_three_fry", "rng_philox", NULL};
+static const char *const fft_type_names[] = {"FFT", "IFFT", "RFFT", "IRFFT", NULL};
+static const char *const transpose_names[] = {"NO_TRANSPOSE", "TRANSPOSE", "ADJOINT", NULL};
+static const char *const conv_kind_names[] = {"forward", "backward_input", "backward_filter", NULL};
+static const char *const compute_names[] = {"unset", "f32", "tf32", "f64", "s32", NULL};
+static const char *const epilogue_names[] = {"none", "bias", "relu", "bias_relu", "gelu", "bias_gelu", "silu", "bias_silu", NULL};
+static const char *const dot_algorithm_names[] = {
+    "unset", "dot_any_f8_any_f8_f32", "dot_any_f8_any_f8_f32_fast_accum", "dot_f16_f16_f16", "dot_f16_f16_f32",
+    "dot_bf16_bf16_bf16", "dot_bf16_bf16_f32", "dot_bf16_bf16_f32_x3", "dot_bf16_bf16_f32_x6", "dot_bf16_bf16_f32_x9",
+    "dot_tf32_tf32_f32", "dot_tf32_tf32_f32_x3", "dot_f32_f32_f32", "dot_f64_f64_f64", NULL};
+
+#define AS_ATTR(id, name, kind, form, fallback, values) [A_##id] = {name, ATTR_##kind, FORM_##form, fallback, values},
+const AttrInfo attr_info[A_COUNT] = {HLO_ATTRS(AS_ATTR)};
+
+#define AS_OP(id, name, arity, traits, kinds, ...) {name, arity, traits, kinds, {__VA_ARGS__}},
+const OpInfo op_info[OP_COUNT] = {HLO_OPS(AS_OP)};
+
+Opcode op_named(Str name)
+{
+    for (int op = OP_UNKNOWN + 1; op < OP_COUNT && name.len; op++)
+        if (op_info[op].name[0] == name.at[0] && str_is(name, op_info[op].name))
+            return (Opcode)op;
+    return OP_UNKNOWN;
+}
+
+AttrId op_attr_named(Opcode op, Str name)
+{
+    for (const uint8_t *id = op_info[op].attrs; *id; id++)
+        if (str_is(name, attr_info[*id].name))
+            return (AttrId)*id;
+    return A_NONE;
+}
+
+int op_attr_count(Opcode op)
+{
+    int count = 0;
+    while (op_info[op].attrs[count])
+        count++;
+    return count;
+}

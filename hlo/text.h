@@ -1,0 +1,19 @@
+/* HLO text, in and out. */
+#ifndef HLO_TEXT_H
+#define HLO_TEXT_H
+
+#include "hlo/graph.h"
+
+/* Parses and verifies a module, and puts it in the form that passes expect: row-major, with no
+ * bitcasts, and with XLA's library calls as typed operations. Takes over the memory of `text`.
+ * Returns NULL after an error. */
+Module *module_parse(const char *name, Buf *text, Diag *diag);
+Module *module_load(const char *path, Diag *diag);
+
+void module_print(Module *module, Buf *out);
+/* One line, without metadata or a line end. */
+void instr_print(Module *module, Instr *instr, Buf *out);
+/* Text that reads back as the same bits. */
+void scalar_print(ElemType type, Scalar value, Buf *out);
+
+#endif

@@ -1,0 +1,335 @@
+/* Printing, in a form that XLA's parser and ours both read. */
+#include <ctype.h>
+
+#include "hlo/dims.h"
+#include "hlo/text.h"
+#include "hlo/text/spelling.h"
+
+static bool is_library_call(const Instr *instr)
+{
+    return instr->op == OP_GEMM || instr->op == OP_CONV;
+}
+
+/* A library call takes two lines: the call gives a tuple, and "NAME.out" is its first element. */
+static void print_name(Module *module, Instr *instr, Buf *out)
+{
+    buf_putc(out, '%');
+    buf_puts(out, instr_name(module, instr));
+    if (is_library_call(instr))
+        buf_puts(out, ".out");
+}
+
+static void print_elements(const Instr *constant, int dim, int64_t *next, Buf *out)
+{
+    const Shape *shape = constant->shape;
+    if (dim == shape->dims.len) {
+        scalar_print(shape->type, scalar_load(shape->type, constant->literal, (*next)++), out);
+        return;
+    }
+    buf_putc(out, '{');
+    for (int64_t i = 0; i < shape->dims.at[dim]; i++) {
+        buf_puts(out, i ? ", " : "");
+        print_elements(constant, dim + 1, next, out);
+    }
+    buf_putc(out, '}');
+}
+
+static void print_operands(Module *module, const Instr *instr, Buf *out)
+{
+    int64_t next = 0;
+    buf_putc(out, '(');
+    if (instr->op == OP_PARAMETER)
+        buf_int(out, attr_int(instr, A_NUMBER));
+    else if (instr->op == OP_CONSTANT && instr->literal)
+        print_elements(instr, 0, &next, out);
+    else if (instr->op == OP_CONSTANT)
+        buf_puts(out, "{...}");
+    for (int i = 0; i < instr->arity; i++) {
+        buf_puts(out, i ? ", " : "");
+        print_name(module, instr->operands[i], out);
+    }
+    buf_putc(out, ')');
+}
+
+static void print_key(const char *key, Buf *out)
+{
+    buf_puts(out, ", ");
+    buf_puts(out, key);
+    buf_putc(out, '=');
+}
+
+static void print_quoted(const char *text, Buf *out)
+{
+    buf_putc(out, '"');
+    for (; *text; text++) {
+        if ((unsigned char)*text < ' ')
+            buf_printf(out, "\\%03o", *text);
+        else
+            buf_printf(out, *text == '"' || *text == '\\' ? "\\%c" : "%c", *text);
+    }
+    buf_putc(out, '"');
+}
+
+static void print_plain(AttrId id, const Attr *attr, Buf *out)
+{
+    print_key(attr_info[id].name, out);
+    switch (attr_info[id].kind) {
+    case ATTR_INT: buf_int(out, attr->i); break;
+    case ATTR_BOOL: buf_puts(out, attr->i ? "true" : "false"); break;
+    case ATTR_ENUM: buf_puts(out, attr_info[id].values[attr->i]); break;
+    case ATTR_NUMBER: scalar_print(TYPE_F64, attr->number, out); break;
+    case ATTR_STRING: print_quoted(attr->string, out); break;
+    case ATTR_COMPUTATION:
+        buf_putc(out, '%');
+        buf_puts(out, attr->computation->name);
+        break;
+    case ATTR_INTS:
+        buf_putc(out, '{');
+        buf_ints(out, attr->ints, ",");
+        buf_putc(out, '}');
+        break;
+    case ATTR_COMPUTATIONS:
+        for (int i = 0; i < attr->computations.len; i++)
+            buf_printf(out, "%s%%%s", i ? ", " : "{", attr->computations.at[i]->name);
+        buf_putc(out, '}');
+    }
+}
+
+static void print_slice(const Instr *instr, Buf *out)
+{
+    Ints starts = attr_ints(instr, A_STARTS), limits = attr_ints(instr, A_LIMITS), strides = attr_ints(instr, A_STRIDES);
+    buf_puts(out, ", slice={");
+    for (int d = 0; d < starts.len; d++) {
+        buf_puts(out, d ? ", [" : "[");
+        buf_ints(out, (Ints){(int64_t[]){starts.at[d], limits.at[d], strides.at[d]}, 2 + (strides.at[d] != 1)}, ":");
+        buf_putc(out, ']');
+    }
+    buf_putc(out, '}');
+}
+
+/* 1_2x3_4, from `count` consecutive attributes. */
+static void print_crossed(const Instr *instr, AttrId first, int count, Buf *out)
+{
+    for (int d = 0; d < attr_ints(instr, first).len; d++) {
+        for (int c = 0; c < count; c++) {
+            buf_puts(out, c ? "_" : d ? "x" : "");
+            buf_int(out, attr_ints(instr, (AttrId)(first + c)).at[d]);
+        }
+    }
+}
+
+static bool at_default(const Instr *instr, AttrId id)
+{
+    return attr_is_default(id, attr_of(instr, id));
+}
+
+static void print_window(const Instr *instr, Buf *out)
+{
+    if (!attr_ints(instr, A_SIZE).len)
+        return;
+    buf_puts(out, ", window={size=");
+    print_crossed(instr, A_SIZE, 1, out);
+    for (AttrId id = A_STRIDE; id <= A_RHS_REVERSAL; id++) {
+        bool pad = id == A_PAD_LOW;
+        if (id == A_PAD_HIGH || (at_default(instr, id) && (!pad || at_default(instr, A_PAD_HIGH))))
+            continue;
+        buf_printf(out, " %s=", pad ? "pad" : attr_info[id].name);
+        print_crossed(instr, id, 1 + pad, out);
+    }
+    buf_putc(out, '}');
+}
+
+static void print_label_part(Ints dims, const char *letters, Buf *out)
+{
+    for (int d = 0; d < dims.len; d++) {
+        int role = ints_find(dims, d);
+        buf_putc(out, (char)(role < 2 ? letters[role] : '0' + role - 2));
+    }
+}
+
+/* A group of attributes is printed when its first comes up. */
+static void print_attribute(const Instr *instr, AttrId id, Buf *out)
+{
+    AttrForm form = attr_info[id].form;
+    if (id == A_BRANCHES && instr_type(instr->operands[0]) == TYPE_PRED) {
+        buf_printf(out, ", true_computation=%%%s, false_computation=%%%s", instr_callee(instr, 0)->name, instr_callee(instr, 1)->name);
+    } else if (form == FORM_REQUIRED || form == FORM_ALWAYS || (form == FORM_OPTIONAL && !at_default(instr, id))) {
+        print_plain(id, attr_of(instr, id), out);
+    } else if (id == A_STARTS) {
+        print_slice(instr, out);
+    } else if (id == A_LOW) {
+        print_key("padding", out);
+        print_crossed(instr, A_LOW, 2 + !at_default(instr, A_INTERIOR), out);
+    } else if (id == A_SIZE) {
+        print_window(instr, out);
+    } else if (id == A_INPUT_DIMS) {
+        print_key("dim_labels", out);
+        print_label_part(attr_ints(instr, A_INPUT_DIMS), "bf", out);
+        buf_putc(out, '_');
+        print_label_part(attr_ints(instr, A_KERNEL_DIMS), "io", out);
+        buf_puts(out, "->");
+        print_label_part(attr_ints(instr, A_OUTPUT_DIMS), "bf", out);
+    } else if (id == A_LHS_PRECISION && !(at_default(instr, id) && at_default(instr, A_RHS_PRECISION))) {
+        const char *const *names = attr_info[id].values;
+        buf_printf(out, ", operand_precision={%s,%s}", names[attr_int(instr, id)], names[attr_int(instr, A_RHS_PRECISION)]);
+    }
+}
+
+static void print_config_number(const char *key, double value, Buf *out)
+{
+    buf_printf(out, "\"%s\":", key);
+    scalar_print(TYPE_F64, (Scalar){.re = value}, out);
+    buf_putc(out, ',');
+}
+
+static void print_config_dims(const char *key, Ints dims, Buf *out)
+{
+    buf_printf(out, "\"%s_dimensions\":[%s", key, dims.len ? "\"" : "");
+    buf_ints(out, dims, "\",\"");
+    buf_puts(out, dims.len ? "\"]" : "]");
+}
+
+static void print_upper(const Instr *instr, AttrId id, Buf *out)
+{
+    const char *name = id == A_EPILOGUE && at_default(instr, id) ? "default" : attr_info[id].values[attr_int(instr, id)];
+    for (; *name; name++)
+        buf_putc(out, (char)toupper((unsigned char)*name));
+}
+
+static void print_gemm(const Instr *gemm, Buf *out)
+{
+    bool scaled = attr_int(gemm, A_SCALED);
+    buf_printf(out, ", custom_call_target=\"%s\", backend_config={\"gemm_backend_config\":{", scaled ? TARGET_GEMM_SCALED : TARGET_GEMM);
+    print_config_number("alpha_real", attr_of(gemm, A_ALPHA)->number.re, out);
+    print_config_number("alpha_imag", attr_of(gemm, A_ALPHA)->number.im, out);
+    print_config_number("beta", attr_of(gemm, A_BETA)->number.re, out);
+    buf_puts(out, "\"dot_dimension_numbers\":{");
+    print_config_dims("lhs_contracting", attr_ints(gemm, A_LHS_CONTRACTING), out);
+    buf_putc(out, ',');
+    print_config_dims("rhs_contracting", attr_ints(gemm, A_RHS_CONTRACTING), out);
+    buf_putc(out, ',');
+    print_config_dims("lhs_batch", attr_ints(gemm, A_LHS_BATCH), out);
+    buf_putc(out, ',');
+    print_config_dims("rhs_batch", attr_ints(gemm, A_RHS_BATCH), out);
+    buf_puts(out, "},\"precision_config\":{\"operand_precision\":[\"");
+    print_upper(gemm, A_LHS_PRECISION, out);
+    buf_puts(out, "\",\"");
+    print_upper(gemm, A_RHS_PRECISION, out);
+    buf_puts(out, "\"],\"algorithm\":\"ALG_");
+    print_upper(gemm, A_DOT_ALGORITHM, out);
+    buf_puts(out, "\"},\"epilogue\":\"");
+    print_upper(gemm, A_EPILOGUE, out);
+    buf_putc(out, '"');
+    for (int side = 0; side < 2; side++) {
+        Ints dims = instr_dims(gemm->operands[side]), batch = attr_ints(gemm, side ? A_RHS_BATCH : A_LHS_BATCH);
+        int64_t matrix = 1;
+        for (int d = 0; d < dims.len; d++)
+            matrix *= ints_contain(batch, d) ? 1 : dims.at[d];
+        buf_printf(out, ",\"%s_stride\":\"%lld\"", side ? "rhs" : "lhs", (long long)matrix);
+    }
+    buf_puts(out, scaled ? ",\"scale_mode\":1}}" : "}}");
+}
+
+static void print_conv(const Instr *conv, Buf *out)
+{
+    int64_t epilogue = attr_int(conv, A_EPILOGUE);
+    buf_printf(out, ", custom_call_target=\"%s\", backend_config={\"cudnn_conv_backend_config\":{",
+               epilogue ? TARGET_CONV_FUSED : conv_targets[attr_int(conv, A_CONV_KIND)]);
+    print_config_number("conv_result_scale", attr_of(conv, A_ALPHA)->number.re, out);
+    print_config_number("side_input_scale", attr_of(conv, A_BETA)->number.re, out);
+    buf_printf(out, "\"activation_mode\":\"%s\"}}", EPILOGUE_ACTIVATION(epilogue) ? "kRelu" : "kNone");
+}
+
+static void print_raw(const RawAttrVec *attrs, Buf *out)
+{
+    FOR_EACH (attr, *attrs) {
+        buf_puts(out, ", ");
+        buf_str(out, attr->key);
+        buf_putc(out, '=');
+        buf_str(out, attr->value);
+    }
+}
+
+static void print_text(const char *key, Str value, Buf *out)
+{
+    if (value.len) {
+        print_key(key, out);
+        buf_str(out, value);
+    }
+}
+
+static void print_extras(Module *module, const Instr *instr, Buf *out)
+{
+    const Extras *extras = instr->extras;
+    print_raw(&extras->unknown, out);
+    print_raw(&extras->hints, out);
+    print_text("frontend_attributes", extras->frontend_attributes, out);
+    if (!is_library_call(instr)) {
+        print_text("sharding", extras->sharding, out);
+        print_text("backend_config", extras->backend_config, out);
+    }
+    for (int i = 0; i < extras->predecessors.len; i++) {
+        buf_puts(out, i ? ", " : ", control-predecessors={");
+        print_name(module, extras->predecessors.at[i], out);
+    }
+    buf_puts(out, extras->predecessors.len ? "}" : "");
+}
+
+void instr_print(Module *module, Instr *instr, Buf *out)
+{
+    buf_putc(out, '%');
+    buf_puts(out, instr_name(module, instr));
+    buf_puts(out, is_library_call(instr) ? " = (" : " = ");
+    buf_str(out, instr_shape_text(instr));
+    if (instr->op == OP_GEMM)
+        buf_printf(out, ", s8[%lld]{0})", (long long)module->gemm_workspace);
+    buf_puts(out, instr->op == OP_CONV ? ", u8[0]{0}) " : " ");
+    buf_puts(out, is_library_call(instr) ? "custom-call" : instr_opcode_name(instr));
+    print_operands(module, instr, out);
+    if (instr->op == OP_GEMM)
+        print_gemm(instr, out);
+    else
+        for (const uint8_t *id = op_info[instr->op].attrs; *id; id++)
+            print_attribute(instr, (AttrId)*id, out);
+    if (instr->op == OP_CONV)
+        print_conv(instr, out);
+    if (instr->extras)
+        print_extras(module, instr, out);
+}
+
+static void print_line(Module *module, Instr *instr, Buf *out)
+{
+    const char *lead = instr == instr->parent->root ? "  ROOT " : "  ";
+    buf_puts(out, is_library_call(instr) ? "  " : lead);
+    instr_print(module, instr, out);
+    print_text("metadata", instr->metadata, out);
+    buf_putc(out, '\n');
+    if (!is_library_call(instr))
+        return;
+    buf_printf(out, "%s%%%s.out = %s get-tuple-element(%%%s), index=0", lead, instr->name, instr->shape->text.at, instr->name);
+    print_text("sharding", instr_sharding(instr), out);
+    buf_putc(out, '\n');
+}
+
+void module_print(Module *module, Buf *out)
+{
+    buf_reserve(out, module->source.len);
+    buf_printf(out, "HloModule %s", module->name);
+    print_raw(&module->header, out);
+    buf_puts(out, "\n\n");
+    buf_str(out, module->source_tables);
+    Arena arena = {0};
+    ComputationVec computations = module_computations(module, &arena);
+    FOR_EACH (each, computations) {
+        Computation *computation = *each;
+        buf_puts(out, computation == module->entry ? "ENTRY %" : "%");
+        buf_puts(out, computation->name);
+        buf_puts(out, " {\n");
+        FOR_INSTRS (instr, computation)
+            print_line(module, instr, out);
+        buf_putc(out, '}');
+        print_raw(&computation->attributes, out);
+        buf_puts(out, computation == module->entry ? "\n" : "\n\n");
+    }
+    arena_free(&arena);
+}

@@ -1,0 +1,101 @@
+/* The reader's insides. It is recursive descent straight over the characters, because what a run of
+ * them means depends on where it stands: `3x3`, `1_1` and `b01f` are each one token somewhere.
+ * A function that fails has reported why, and the first error ends the parse. */
+#ifndef HLO_TEXT_READER_H
+#define HLO_TEXT_READER_H
+
+#include "hlo/text.h"
+
+typedef struct {
+    Module *module;
+    Diag *diag;
+    const char *at, *end;
+    Arena arena; /* lives as long as the parse */
+    Map shapes;  /* by their text */
+    Map opcodes;
+    Map computations;
+    ComputationVec unnamed;
+    Map *names; /* of the computation being read */
+    Computation *current;
+    bool free_operands; /* an unknown operand with a shape becomes a parameter */
+    int depth;
+} Reader;
+
+/* scan.c. Each skips white space and comments first. */
+void scan_report(Reader *r, const char *at, const char *format, ...) __attribute__((format(printf, 3, 4)));
+void scan_report_expected(Reader *r, const char *what);
+#define scan_error(...) (scan_report(__VA_ARGS__), false)
+#define scan_expected(r, what) (scan_report_expected((r), (what)), false)
+
+void scan_skip_slowly(Reader *r);
+bool scan_expect(Reader *r, char c);
+Str scan_word(Reader *r);              /* empty if there is none */
+bool scan_keyword(Reader *r, const char *keyword);
+bool scan_name(Reader *r, Str *name);  /* with or without its % */
+bool scan_int(Reader *r, int64_t *value);
+bool scan_int_list(Reader *r, char open, char close, Ints *values);
+bool scan_string(Reader *r, Buf *decoded);
+bool scan_raw_value(Reader *r, Str *value); /* of an attribute, whatever its syntax */
+
+static inline char scan_peek(Reader *r)
+{
+    if (*r->at == ' ')
+        r->at++;
+    unsigned char c = (unsigned char)*r->at;
+    if (c <= ' ' || c == '/' || c >= 0x80)
+        scan_skip_slowly(r);
+    return *r->at;
+}
+
+static inline bool scan_accept(Reader *r, char c)
+{
+    if (scan_peek(r) != c)
+        return false;
+    r->at++;
+    return true;
+}
+
+static inline bool is_digit(char c)
+{
+    return c >= '0' && c <= '9';
+}
+
+static inline bool starts_word(char c)
+{
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_';
+}
+
+static inline bool continues_word(char c)
+{
+    return starts_word(c) || is_digit(c) || c == '.' || c == '-';
+}
+
+/* clean.c: refuses what is not HLO, and blanks out log prefixes and Markdown around it. */
+bool text_clean(const Source *source, char *text, Diag *diag);
+
+/* shape.c. `written` gets the text if it has a layout other than row-major. */
+bool read_is_at_shape(Reader *r);
+bool read_shape(Reader *r, const Shape **shape, Str *written);
+/* The dimensions of the first array in `written`, from major to minor. */
+Ints layout_order(Arena *arena, Str written, int rank);
+
+/* literal.c. A tuple constant becomes a tuple of constants; the result is detached. */
+bool read_constant(Reader *r, const Shape *shape, Instr **constant);
+bool read_double(Reader *r, double *value);
+
+/* attrs.c. Where they are not `allowed`, only checks that none is required. */
+bool read_attributes(Reader *r, Instr *instr, bool allowed);
+/* Reads what was kept raw on a custom call as an attribute of `instr`. */
+bool read_attribute_again(Reader *r, Instr *instr, RawAttr raw);
+
+/* module.c: a computation's name, or its body in place. */
+bool read_callee(Reader *r, Computation **callee);
+
+/* calls.c: replaces a custom call whose meaning we know. */
+bool read_custom_call(Reader *r, Instr *call);
+
+/* header.c, normalize.c: after the last computation. */
+bool read_header(Reader *r);
+bool normalize(Reader *r);
+
+#endif

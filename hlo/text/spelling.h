@@ -1,0 +1,15 @@
+/* How XLA spells library calls, for the reader and the printer. */
+#ifndef HLO_TEXT_SPELLING_H
+#define HLO_TEXT_SPELLING_H
+
+#include <stddef.h>
+
+#define TARGET_GEMM "__cublas$lt$matmul"
+#define TARGET_GEMM_SCALED "__cublas$lt$matmul$f8"
+#define TARGET_GEMM_LEGACY "__cublas$gemm"
+#define TARGET_CONV_FUSED "__cudnn$convBiasActivationForward"
+
+/* By ConvKind. */
+static const char *const conv_targets[] = {"__cudnn$convForward", "__cudnn$convBackwardInput", "__cudnn$convBackwardFilter", NULL};
+
+#endif

@@ -1,0 +1,58 @@
+/* A device: somewhere with memory that runs kernels in order. A function that fails has reported why. */
+#ifndef RUNTIME_DEVICE_H
+#define RUNTIME_DEVICE_H
+
+#include "base/diag.h"
+#include "runtime/program.h"
+
+typedef struct Device Device;
+
+typedef struct {
+    void (*close)(Device *device);
+    /* NULL, with no report, if there is too little memory. */
+    void *(*allocate)(Device *device, int64_t bytes);
+    void (*release)(Device *device, void *memory);
+    int64_t (*free_memory)(Device *device);
+    /* These two wait for what was queued before. */
+    bool (*upload)(Device *device, void *to, const void *from, int64_t bytes, Diag *diag);
+    bool (*download)(Device *device, void *to, const void *from, int64_t bytes, Diag *diag);
+    bool (*copy)(Device *device, void *to, const void *from, int64_t bytes, Diag *diag);
+    bool (*synchronize)(Device *device, Diag *diag);
+
+    /* `load` may be called from several threads at once. */
+    void *(*load)(Device *device, Str object, Diag *diag);
+    void (*unload)(Device *device, void *code);
+    void *(*find_kernel)(Device *device, void *code, const char *name, Diag *diag);
+    /* `arguments` points at each argument. */
+    bool (*launch)(Device *device, const Program *program, const Kernel *kernel, void *function, void **arguments, Diag *diag);
+
+    /* The rest may be NULL. */
+
+    /* Prepares a library call, and may run it to compare algorithms. NULL if no library takes it.
+     * The plan lives as long as the device. */
+    void *(*plan_call)(Device *device, const Program *program, const Step *step, void *const *buffers);
+    bool (*call)(Device *device, const Step *step, void *plan, void *const *buffers, Diag *diag);
+
+    /* What is queued between the first two is recorded instead of run. */
+    bool (*begin_graph)(Device *device, Diag *diag);
+    void *(*end_graph)(Device *device, Diag *diag);
+    bool (*launch_graph)(Device *device, void *graph, Diag *diag);
+    void (*free_graph)(Device *device, void *graph);
+} DeviceOps;
+
+struct Device {
+    const DeviceOps *ops;
+    char name[256];
+    char arch[64]; /* empty for the host, which runs any architecture's kernels */
+};
+
+/* `kind` is "host", or one of device_kinds. */
+Device *device_open(const char *kind, Diag *diag);
+void device_close(Device *device);
+
+/* The kinds of GPU; NULL-terminated. */
+extern const char *const device_kinds[];
+
+Device *host_open(void);
+
+#endif

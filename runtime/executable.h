@@ -1,0 +1,25 @@
+/* A program that is loaded on a device, with memory of its own for arguments and results. */
+#ifndef RUNTIME_EXECUTABLE_H
+#define RUNTIME_EXECUTABLE_H
+
+#include "runtime/device.h"
+
+typedef struct Executable Executable;
+
+typedef struct {
+    int64_t device_bytes;
+    int library_calls, fallbacks; /* the second are calls that no library took */
+} LoadReport;
+
+/* Allocates, loads the kernels, chooses each library call's algorithm or its fallback, and records
+ * graphs. The program and the device must outlive the result. */
+Executable *executable_load(const Program *program, Device *device, LoadReport *report, Diag *diag);
+void executable_free(Executable *executable);
+
+bool executable_write_argument(Executable *executable, int argument, const void *data, Diag *diag);
+/* Queues one run. It overwrites the arguments that the module donates. */
+bool executable_run(Executable *executable, Diag *diag);
+bool executable_wait(Executable *executable, Diag *diag);
+bool executable_read_result(Executable *executable, int result, void *data, Diag *diag);
+
+#endif

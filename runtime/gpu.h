@@ -1,0 +1,103 @@
+/* GPUs. The CUDA driver and HIP have the same functions under different names, and so do cuBLASLt
+ * and hipBLASLt with different numbers. So there is one implementation, and a Vendor is its tables.
+ * All libraries are opened with dlopen, and none of their headers is needed. */
+#ifndef RUNTIME_GPU_H
+#define RUNTIME_GPU_H
+
+#include "base/system.h"
+#include "runtime/device.h"
+
+/*  member, CUDA's name, HIP's name, parameters. Each returns 0 for success. */
+#define DRIVER_FUNCTIONS(X) \
+    X(init, cuInit, hipInit, unsigned) \
+    X(device_count, cuDeviceGetCount, hipGetDeviceCount, int *) \
+    X(device_name, cuDeviceGetName, hipDeviceGetName, char *, int, int) \
+    X(allocate, cuMemAlloc_v2, hipMalloc, void **, size_t) \
+    X(release, cuMemFree_v2, hipFree, void *) \
+    X(memory_info, cuMemGetInfo_v2, hipMemGetInfo, size_t *, size_t *) \
+    X(upload, cuMemcpyHtoDAsync_v2, hipMemcpyHtoDAsync, void *, const void *, size_t, void *) \
+    X(download, cuMemcpyDtoHAsync_v2, hipMemcpyDtoHAsync, void *, const void *, size_t, void *) \
+    X(copy, cuMemcpyDtoDAsync_v2, hipMemcpyDtoDAsync, void *, const void *, size_t, void *) \
+    X(load, cuModuleLoadData, hipModuleLoadData, void **, const void *) \
+    X(unload, cuModuleUnload, hipModuleUnload, void *) \
+    X(find_kernel, cuModuleGetFunction, hipModuleGetFunction, void **, void *, const char *) \
+    X(launch, cuLaunchKernel, hipModuleLaunchKernel, void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void *, void **, void **) \
+    X(stream_create, cuStreamCreate, hipStreamCreateWithFlags, void **, unsigned) \
+    X(stream_destroy, cuStreamDestroy_v2, hipStreamDestroy, void *) \
+    X(synchronize, cuStreamSynchronize, hipStreamSynchronize, void *) \
+    X(event_create, cuEventCreate, hipEventCreateWithFlags, void **, unsigned) \
+    X(event_destroy, cuEventDestroy_v2, hipEventDestroy, void *) \
+    X(event_record, cuEventRecord, hipEventRecord, void *, void *) \
+    X(event_elapsed, cuEventElapsedTime, hipEventElapsedTime, float *, void *, void *) \
+    X(begin_capture, cuStreamBeginCapture_v2, hipStreamBeginCapture, void *, int) \
+    X(end_capture, cuStreamEndCapture, hipStreamEndCapture, void *, void **) \
+    X(graph_destroy, cuGraphDestroy, hipGraphDestroy, void *) \
+    X(instantiate, cuGraphInstantiateWithFlags, hipGraphInstantiateWithFlags, void **, void *, unsigned long long) \
+    X(graph_launch, cuGraphLaunch, hipGraphLaunch, void *, void *) \
+    X(instance_destroy, cuGraphExecDestroy, hipGraphExecDestroy, void *)
+
+#define AS_MEMBER(member, cuda, hip, ...) int (*member)(__VA_ARGS__);
+typedef struct {
+    DRIVER_FUNCTIONS(AS_MEMBER)
+} Driver;
+#undef AS_MEMBER
+
+enum { DRIVER_FUNCTION_COUNT = sizeof(Driver) / sizeof(void (*)(void)) };
+
+/* The numbers of a vendor's Lt library. In `types`, `computes` and `activations`, 0 stands for
+ * "none" and any other entry is the number plus one. */
+#define LT_NUMBER(n) ((n) + 1)
+
+typedef struct {
+    const char *const *libraries;
+    const char *prefix;
+    int types[TYPE_COUNT], computes[COMPUTE_COUNT], activations[ACTIVATION_COUNT];
+    int as_stored, transposed;
+    int transpose_a, transpose_b, epilogue, bias_type, bias, a_scale, b_scale; /* attributes of a description */
+    int batch_count, batch_stride;                                             /* of a layout */
+    int result_size, result_workspace, result_state;                           /* bytes in a heuristic result */
+} LtNumbers;
+
+typedef struct Gpu Gpu;
+
+typedef struct {
+    const char *name;
+    const char *const *libraries;
+    LibrarySymbol symbols[DRIVER_FUNCTION_COUNT];
+    /* Makes device 0 ready, and fills in its architecture. Returns the driver's status. */
+    int (*start)(Gpu *gpu);
+    /* Makes the device current on the calling thread. */
+    int (*enter)(Gpu *gpu);
+    const char *(*describe)(Gpu *gpu, int status);
+    LtNumbers lt;
+} Vendor;
+
+extern const Vendor vendor_cuda, vendor_rocm;
+
+struct Gpu {
+    Device device;
+    const Vendor *vendor;
+    void *library, *context, *stream, *events[2];
+    Driver driver;
+    Arena arena;
+    void *workspace; /* shared by all library calls, which run one after another */
+    int64_t workspace_bytes;
+    struct Lt *lt;
+    bool lt_tried;
+};
+
+Device *gpu_open(const Vendor *vendor, Diag *diag);
+
+/* Makes the workspace at least that large. It may move, so calls read it when they are queued. */
+bool gpu_reserve_workspace(Gpu *gpu, int64_t bytes);
+
+/* Runs each of `count` candidates, through a function that returns false if it cannot, and returns
+ * the fastest; -1 if none ran. */
+int gpu_fastest(Gpu *gpu, int count, bool (*run)(void *context, int candidate), void *context);
+
+/* lt.c */
+void *lt_plan(Gpu *gpu, const GemmCall *call, int64_t workspace, void *const *buffers);
+int lt_call(Gpu *gpu, void *plan, void *const *buffers);
+void lt_close(Gpu *gpu);
+
+#endif

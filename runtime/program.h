@@ -1,0 +1,115 @@
+/* A compiled program. It is plain data: code objects, the sizes of its memory, and steps. */
+#ifndef RUNTIME_PROGRAM_H
+#define RUNTIME_PROGRAM_H
+
+#include "base/vec.h"
+#include "hlo/schema.h"
+#include "hlo/shape.h"
+
+enum { BUFFER_ALIGNMENT = 256 };
+
+/* A program's memory is a list of regions: these two, then one for each argument and each result
+ * that does not reuse an argument's. */
+enum { REGION_ARENA, REGION_CONSTANTS, FIRST_ARGUMENT_REGION };
+
+typedef struct {
+    int64_t region, offset;
+} Buffer;
+
+/* A kernel takes the addresses of its step's buffers, then the step's `number` as 64 bits. */
+typedef struct {
+    const char *name;
+    int object;
+    int64_t blocks;
+    int threads, shared_bytes;
+    bool cooperative; /* its threads wait for each other, at barriers or shuffles */
+} Kernel;
+
+typedef struct {
+    ElemType type;
+    bool k_last;       /* whether the contracted dimension is the contiguous one */
+    int64_t row_stride, batch_stride;
+} GemmOperand;
+
+/* What a gemm and a convolution call share. Both are compared as bytes, so build them from zeros. */
+typedef struct {
+    ElemType type, bias_type; /* the first is the result's */
+    Compute compute;
+    Activation activation;
+    bool has_bias, scaled;
+    Scalar alpha;
+    double beta;
+} Epilogue;
+
+/* The result is row-major [batch, m, n]. */
+typedef struct {
+    GemmOperand a, b;
+    int64_t batch, m, n, k;
+    Epilogue epilogue;
+} GemmCall;
+
+enum { MOST_SPATIAL_DIMS = 3 };
+
+/* The forward convolution. Activations are [batch, spatial..., features], and the filter
+ * [output features, spatial..., input features of a group]. */
+typedef struct {
+    ConvKind kind;
+    int spatial, groups;
+    int64_t batch, input_features, output_features;
+    int64_t input[MOST_SPATIAL_DIMS], output[MOST_SPATIAL_DIMS], window[MOST_SPATIAL_DIMS];
+    int64_t stride[MOST_SPATIAL_DIMS], dilation[MOST_SPATIAL_DIMS];
+    int64_t padding[MOST_SPATIAL_DIMS][2]; /* low and high */
+    Epilogue epilogue;
+} ConvCall;
+
+/* The buffers of a library call. Those that it does not use repeat the result. */
+enum { CALL_RESULT, CALL_A, CALL_B, CALL_ADDEND, CALL_BIAS, CALL_A_SCALE, CALL_B_SCALE, CALL_BUFFERS };
+
+typedef enum {
+    STEP_KERNEL,
+    STEP_COPY,        /* `number` bytes to buffer 0 from buffer 1 */
+    STEP_GEMM,        /* body 0 is the alternative, for when no library takes the call */
+    STEP_CONV,        /* likewise */
+    STEP_REPEAT,      /* body 0, `number` times */
+    STEP_WHILE,       /* body 0 leaves a pred in buffer 0; while it is true, body 1 runs */
+    STEP_CONDITIONAL, /* buffer 0 chooses a body: a pred if `number` is 1, else an s32 */
+} StepKind;
+
+typedef struct Step Step;
+typedef VEC(Step) Steps;
+
+struct Step {
+    StepKind kind;
+    const char *name;
+    VEC(Buffer) buffers;
+    int64_t number;
+    int kernel;
+    const GemmCall *gemm;
+    const ConvCall *conv;
+    VEC(Steps) bodies;
+};
+
+/* An argument or result: one leaf of the entry computation's parameters or root. */
+typedef struct {
+    const Shape *shape;
+    int region;
+} Port;
+
+typedef struct {
+    Arena arena;
+    ShapePool shapes;
+    const char *arch;
+    int wave_size;
+    int64_t gemm_workspace;
+    VEC(Str) objects;
+    VEC(Kernel) kernels;
+    VEC(int64_t) region_sizes;
+    Buf constants; /* the first contents of their region */
+    VEC(Port) arguments, results;
+    Steps steps;
+} Program;
+
+Program *program_new(void);
+void program_free(Program *program);
+
+#endif
