@@ -57,11 +57,11 @@ static void append_fusion(Fuser *f, Group *group, const Str *markers)
         facts_of(f, group->outputs.at[i])->result = group->outputs.len == 1 ? fusion : build_element(&(Builder){f->computation, NULL, last}, fusion, i);
 }
 
-static void append_unfused(Fuser *f, Instr *instr)
+/* This waits until every body is built, since a reshape may both stay here and be copied into one. */
+static void reconnect(Fuser *f, Instr *instr)
 {
     for (int i = 0; i < instr->arity; i++)
         instr_set_operand(instr, i, current(f, instr->operands[i]));
-    instr_move(instr, NULL);
 }
 
 static void carry_order(Fuser *f, InstrVec originals)
@@ -91,9 +91,12 @@ static int64_t rebuild(Fuser *f, const Str *markers)
         if (*each && (*each)->kernel)
             append_fusion(f, *each, markers);
         else if (*each)
-            append_unfused(f, (*each)->outputs.at[0]);
+            instr_move((*each)->outputs.at[0], NULL);
         fusions += *each && (*each)->kernel;
     }
+    FOR_EACH (each, f->order)
+        if (*each && !(*each)->kernel)
+            reconnect(f, (*each)->outputs.at[0]);
     computation->root = current(f, computation->root);
     carry_order(f, originals);
     for (int i = originals.len - 1; i >= 0; i--) {

@@ -11,7 +11,13 @@ enum { STACK_BYTES = 128 << 10, POISON = 0xff };
 
 /* swapcontext makes a system call each time, so it only starts a fiber. These switch afterwards. */
 typedef void *Jump[5];
+
+/* GCC must not assume that a register survives because these functions do not name it. */
+#if __has_attribute(noipa)
+#define ON_FOREIGN_STACK __attribute__((noipa, no_sanitize("address", "undefined")))
+#else
 #define ON_FOREIGN_STACK __attribute__((noinline, no_sanitize("address", "undefined")))
+#endif
 
 typedef enum { FIBER_READY, FIBER_AT_BARRIER, FIBER_DONE } FiberState;
 
