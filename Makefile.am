@@ -22,10 +22,10 @@ libcore_a_SOURCES = \
 	engine/fusion.c engine/fusion.h engine/fusion_group.c engine/fusion_internal.h \
 	engine/fusion_merge.c engine/index.c engine/index.h engine/match.c engine/match.h \
 	engine/plan.c engine/plan.h engine/plan_shapes.c engine/replace.c engine/support.c \
-	engine/support.h runtime/device.c runtime/device.h runtime/executable.c runtime/executable.h \
-	runtime/fibers.c runtime/fibers.h runtime/gpu.c runtime/gpu.h runtime/host.c \
-	runtime/host_lane.h runtime/lt.c runtime/program.c runtime/program.h runtime/vendor_cuda.c \
-	runtime/vendor_rocm.c
+	engine/support.h runtime/cudnn.c runtime/device.c runtime/device.h runtime/executable.c \
+	runtime/executable.h runtime/fibers.c runtime/fibers.h runtime/gpu.c runtime/gpu.h \
+	runtime/host.c runtime/host_lane.h runtime/lt.c runtime/program.c runtime/program.h \
+	runtime/vendor_cuda.c runtime/vendor_rocm.c
 nodist_libcore_a_SOURCES = dsl/grammar.c dsl/lexer.c
 
 bin_PROGRAMS = rewrite
@@ -89,5 +89,27 @@ codegen/math-amdgpu.bc: codegen/math_functions.h
 	$(cut_libclc) $(LIBCLC)/amdgcn-amd-amdhsa.bc
 codegen/bitcode.$(OBJEXT): codegen/math-nvptx.bc codegen/math-amdgpu.bc
 
+# ---- Tests
+
+check_PROGRAMS = tests/run-cases tests/random-graphs tests/unit
+tests_run_cases_SOURCES = tests/run_cases.c
+tests_run_cases_LDADD = libcore.a
+tests_random_graphs_SOURCES = tests/random_graphs.c
+tests_random_graphs_LDADD = libcore.a
+tests_unit_SOURCES = tests/unit.c
+tests_unit_LDADD = libcore.a
+
+TEST_EXTENSIONS = .cases .sh
+CASES_LOG_COMPILER = tests/run-cases
+SH_LOG_COMPILER = $(SHELL)
+AM_TESTS_ENVIRONMENT = export SOURCE=$(abs_srcdir) BUILD=$(abs_builddir) MAKE='$(MAKE)' OPT=$(OPT);
+test_files = tests/gemm_tables.cases tests/epilogues.cases tests/padding.cases tests/simplify.cases \
+	tests/language.cases tests/text.cases tests/errors.cases tests/kernels.cases tests/operations.cases \
+	tests/convolutions.cases tests/cli.sh tests/layers.sh tests/targets.sh tests/random.sh tests/device.sh
+TESTS = tests/unit $(test_files)
+
+dist_man_MANS = man/rewrite.1 man/rewrite-rules.5
+
 CLEANFILES = dsl/grammar.c dsl/grammar.h dsl/lexer.c dsl/tables.c codegen/math-nvptx.bc codegen/math-amdgpu.bc
-EXTRA_DIST = bootstrap dsl/grammar.lemon dsl/lexer.re codegen/exports.map rules examples docs
+EXTRA_DIST = bootstrap dsl/grammar.lemon dsl/lexer.re codegen/exports.map rules examples docs \
+	$(test_files) tests/common.sh tests/samples tests/fuzz

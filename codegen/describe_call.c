@@ -69,14 +69,13 @@ bool describe_conv(const Instr *conv, ConvCall *call)
     call->output_features = output.at[output.len - 1];
     for (int d = 0; d < call->spatial; d++) {
         WindowDim w = dims_window(conv, d);
-        if (w.low < 0 || w.high < 0 || w.base_dilation != 1 || w.reversed)
+        if (w.low < 0 || w.high != w.low || w.base_dilation != 1 || w.reversed)
             return false;
         call->input[d] = input.at[d + 1];
         call->output[d] = output.at[d + 1];
         call->window[d] = w.size;
         call->stride[d] = w.stride;
-        call->padding[d][0] = w.low;
-        call->padding[d][1] = w.high;
+        call->padding[d] = w.low;
         call->dilation[d] = w.dilation;
     }
     return true;

@@ -17,6 +17,7 @@ static void gpu_close(Device *device)
 {
     Gpu *gpu = (Gpu *)device;
     lt_close(gpu);
+    cudnn_close(gpu);
     if (gpu->workspace)
         gpu->driver.release(gpu->workspace);
     for (int i = 0; i < COUNT_OF(gpu->events); i++)
@@ -100,13 +101,13 @@ static bool gpu_launch(Device *device, const Program *program, const Kernel *ker
 
 static void *gpu_plan_call(Device *device, const Program *program, const Step *step, void *const *buffers)
 {
-    return step->kind == STEP_GEMM ? lt_plan((Gpu *)device, step->gemm, program->gemm_workspace, buffers) : NULL;
+    return step->kind == STEP_GEMM ? lt_plan((Gpu *)device, step->gemm, program->gemm_workspace, buffers) : cudnn_plan((Gpu *)device, step->conv, buffers);
 }
 
 static bool gpu_call(Device *device, const Step *step, void *plan, void *const *buffers, Diag *diag)
 {
     Gpu *gpu = (Gpu *)device;
-    int status = lt_call(gpu, plan, buffers);
+    int status = (step->kind == STEP_GEMM ? lt_call : cudnn_call)(gpu, plan, buffers);
     return !status || diag_error(diag, NOWHERE, "%s: the library call %s failed with status %d", gpu->vendor->name, step->name, status);
 }
 

@@ -70,6 +70,7 @@ typedef struct {
     int (*enter)(Gpu *gpu);
     const char *(*describe)(Gpu *gpu, int status);
     LtNumbers lt;
+    const char *const *cudnn_libraries; /* NULL if it has none */
 } Vendor;
 
 extern const Vendor vendor_cuda, vendor_rocm;
@@ -83,7 +84,8 @@ struct Gpu {
     void *workspace; /* shared by all library calls, which run one after another */
     int64_t workspace_bytes;
     struct Lt *lt;
-    bool lt_tried;
+    struct Cudnn *cudnn;
+    bool lt_tried, cudnn_tried;
 };
 
 Device *gpu_open(const Vendor *vendor, Diag *diag);
@@ -99,5 +101,10 @@ int gpu_fastest(Gpu *gpu, int count, bool (*run)(void *context, int candidate), 
 void *lt_plan(Gpu *gpu, const GemmCall *call, int64_t workspace, void *const *buffers);
 int lt_call(Gpu *gpu, void *plan, void *const *buffers);
 void lt_close(Gpu *gpu);
+
+/* cudnn.c */
+void *cudnn_plan(Gpu *gpu, const ConvCall *call, void *const *buffers);
+int cudnn_call(Gpu *gpu, void *plan, void *const *buffers);
+void cudnn_close(Gpu *gpu);
 
 #endif

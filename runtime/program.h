@@ -58,7 +58,7 @@ typedef struct {
     int64_t batch, input_features, output_features;
     int64_t input[MOST_SPATIAL_DIMS], output[MOST_SPATIAL_DIMS], window[MOST_SPATIAL_DIMS];
     int64_t stride[MOST_SPATIAL_DIMS], dilation[MOST_SPATIAL_DIMS];
-    int64_t padding[MOST_SPATIAL_DIMS][2]; /* low and high */
+    int64_t padding[MOST_SPATIAL_DIMS]; /* at each end */
     Epilogue epilogue;
 } ConvCall;
 

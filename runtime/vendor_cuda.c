@@ -1,4 +1,4 @@
-/* NVIDIA's tables: the CUDA driver and cuBLASLt, as of CUDA 12 and 13. */
+/* NVIDIA's tables: the CUDA driver, cuBLASLt and cuDNN, as of CUDA 12 and 13. */
 #include <stdio.h>
 
 #include "runtime/gpu.h"
@@ -53,6 +53,7 @@ const Vendor vendor_cuda = {
     .start = start,
     .enter = enter,
     .describe = describe,
+    .cudnn_libraries = (const char *const[]){"libcudnn.so.9", NULL},
     .lt = {
         .libraries = (const char *const[]){"libcublasLt.so.13", "libcublasLt.so.12", "/usr/local/cuda/lib64/libcublasLt.so", NULL},
         .prefix = "cublasLt",

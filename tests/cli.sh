@@ -1,0 +1,43 @@
+# The command line: statuses, streams, files and encodings.
+. "$SOURCE/tests/common.sh"
+mlp=$SOURCE/examples/mlp.hlo
+
+exits 0 "$rewrite" --help && has out "Usage: rewrite"
+exits 0 "$rewrite" --version && has out "rewrite 0."
+for misuse in "" --frobnicate "--arch sm_1 $mlp" "-r rules/rocm --arch sm_90 $mlp" "--allow all $mlp" "--json $mlp" \
+    "--stop-after never $mlp" "--disable add_zer $mlp" "run -r rules/rocm --device cuda $mlp"; do
+    # shellcheck disable=SC2086
+    exits 2 "$rewrite" $misuse
+done
+exits 1 "$rewrite" missing.hlo && has err "cannot read missing.hlo"
+exits 1 "$rewrite" "$mlp" -o /dev/full && has err "No space left"
+echo kept >old.hlo
+exits 1 "$rewrite" /dev/null -o old.hlo && has old.hlo kept
+
+exits 0 "$rewrite" -r rules/rocm "$mlp" -o once.hlo --stats && has err gemm_relu
+exits 0 "$rewrite" -r rules/rocm - <once.hlo
+cmp out once.hlo || fail "rewriting twice changes the module"
+
+sed 's/$/\r/' "$mlp" >crlf.hlo
+{ printf '\357\273\277' && cat "$mlp"; } >bom.hlo
+iconv -t UTF-16 "$mlp" >utf16.hlo
+sed "s/ /$(printf '\302\240')/g" "$mlp" >nbsp.hlo
+for variant in crlf bom utf16 nbsp; do
+    exits 0 "$rewrite" -r rules/rocm $variant.hlo
+    cmp out once.hlo || fail "$variant changes the result"
+done
+
+# Results of one run are arguments of the next.
+echo 'r = s32[2,3] constant({{1, 2, 3}, {4, 5, 6}})' >make.hlo
+echo 'r = transpose(s32[2,3] x), dimensions={1,0}' >use.hlo
+exits 0 "$rewrite" run --device host --results made/here make.hlo
+mv made/here/result0.npy made/arg0.npy
+exits 0 "$rewrite" run --device host --args made use.hlo && has out "s32[3,2] = 1, 4, 2, 5, 3, 6"
+exits 1 "$rewrite" run --device host --args made "$mlp" && has err "but the parameter is f32[64,128]"
+exits 0 "$rewrite" bench --device host --no-cache --json use.hlo && has out '"run_ms": ' && has out '"compile_s": '
+
+# The examples, on the host against the evaluator, under both layers.
+for example in "$SOURCE"/examples/*.hlo; do
+    printf '=== %s\n%s\n$ -r rules/cuda\n= 1e-5\n$ -r rules/rocm\n= 1e-5\n' "$example" "$(cat "$example")"
+done >examples.cases
+"$BUILD/tests/run-cases" examples.cases
