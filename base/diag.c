@@ -30,7 +30,8 @@ static void show_line(Buf *out, const char *line, const char *at, const char *li
     while (start < at && continues_character(*start))
         start++;
     const char *end = at;
-    while (end < limit && *end != '\n' && *end != '\r' && (end - at < CONTEXT_AFTER || continues_character(*end)))
+    while (end < limit && *end != '\n' && *end != '\r' &&
+           (end - at < CONTEXT_AFTER || continues_character(*end)))
         end++;
     const char *lead = start > line ? "  ..." : "  ";
     buf_puts(out, lead);
@@ -52,7 +53,8 @@ __attribute__((format(printf, 4, 0))) static void record(Buf *out, Span span, co
     const char *text = span.source->text, *at = text + span.offset, *line = at;
     while (line > text && line[-1] != '\n')
         line--;
-    buf_printf(out, "%s:%d:%d: %s: ", span.source->name, span_line(span), count_characters(line, at) + 1, severity);
+    buf_printf(out, "%s:%d:%d: %s: ", span.source->name, span_line(span), count_characters(line, at) + 1,
+               severity);
     buf_vprintf(out, format, args);
     buf_putc(out, '\n');
     show_line(out, line, at, text + span.source->len);

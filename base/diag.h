@@ -25,7 +25,8 @@ typedef struct {
 
 /* Records "file:line:column: error: ...", the source line and a caret. */
 void diag_report(Diag *diag, Span span, const char *format, ...) __attribute__((format(printf, 3, 4)));
-void diag_vreport(Diag *diag, Span span, const char *format, va_list args) __attribute__((format(printf, 3, 0)));
+void diag_vreport(Diag *diag, Span span, const char *format, va_list args)
+    __attribute__((format(printf, 3, 0)));
 void diag_note(Diag *diag, Span span, const char *format, ...) __attribute__((format(printf, 3, 4)));
 
 /* Reports and yields false, for `return diag_error(...)`. */

@@ -15,7 +15,8 @@ bool file_read(const char *path, Buf *contents, Diag *diag)
     if (fd < 0)
         return diag_error(diag, NOWHERE, "cannot read %s: %s", path, strerror(errno));
     struct stat status;
-    buf_reserve(contents, fstat(fd, &status) == 0 && S_ISREG(status.st_mode) ? (size_t)status.st_size + 8192 : 0);
+    buf_reserve(contents,
+                fstat(fd, &status) == 0 && S_ISREG(status.st_mode) ? (size_t)status.st_size + 8192 : 0);
     ssize_t got;
     do {
         buf_reserve(contents, 4096);
@@ -56,7 +57,8 @@ bool file_read_text(const char *path, Buf *contents, Diag *diag)
         memmove(contents->at, contents->at + 3, contents->len);
     } else if (str_starts_with(bytes, "\xff\xfe") || str_starts_with(bytes, "\xfe\xff")) {
         if (!decode_utf16(contents))
-            return diag_error(diag, NOWHERE, "cannot read %s: it starts as UTF-16 but is not valid UTF-16", path);
+            return diag_error(diag, NOWHERE, "cannot read %s: it starts as UTF-16 but is not valid UTF-16",
+                              path);
     }
     buf_text(contents);
     return true;

@@ -63,7 +63,8 @@ void *library_open(const char *const *names)
     return library;
 }
 
-const char *library_bind(void *library, const char *prefix, const LibrarySymbol *symbols, int count, void *table)
+const char *library_bind(void *library, const char *prefix, const LibrarySymbol *symbols, int count,
+                         void *table)
 {
     for (int i = 0; i < count; i++) {
         char name[128];

@@ -24,6 +24,7 @@ typedef struct {
 void *library_open(const char *const *names);
 
 /* Binds `prefix` + each name. Returns the first name that is missing, or NULL. */
-const char *library_bind(void *library, const char *prefix, const LibrarySymbol *symbols, int count, void *table);
+const char *library_bind(void *library, const char *prefix, const LibrarySymbol *symbols, int count,
+                         void *table);
 
 #endif

@@ -6,9 +6,9 @@
 
 #include "base/arena.h"
 
-#define VEC(T) \
-    struct { \
-        T *at; \
+#define VEC(T)        \
+    struct {          \
+        T *at;        \
         int len, cap; \
     }
 
@@ -23,11 +23,11 @@ static inline void *vec_reserve(Arena *arena, void *at, int len, int *cap, size_
 }
 
 /* `value` is evaluated first, so it may itself push onto `vec`. */
-#define PUSH(arena, vec, ...) \
-    do { \
-        __typeof__(*(vec).at) pushed_ = __VA_ARGS__; \
+#define PUSH(arena, vec, ...)                                                             \
+    do {                                                                                  \
+        __typeof__(*(vec).at) pushed_ = __VA_ARGS__;                                      \
         (vec).at = vec_reserve((arena), (vec).at, (vec).len, &(vec).cap, sizeof pushed_); \
-        (vec).at[(vec).len++] = pushed_; \
+        (vec).at[(vec).len++] = pushed_;                                                  \
     } while (0)
 
 /* `item` points at each element of anything with `at` and `len`. */

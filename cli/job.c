@@ -26,9 +26,11 @@ static void print_stats(Job *job, const EngineStats *stats, int before, double p
     FOR_EACH (rule, job->rules->rules)
         if (stats->firings[(*rule)->index])
             fprintf(stderr, "%-36s %8lld\n", (*rule)->name, (long long)stats->firings[(*rule)->index]);
-    fprintf(stderr, "calls inlined: %lld, duplicates merged: %lld, constants folded: %lld, fusions: %lld\n", (long long)stats->inlined,
-            (long long)stats->merged, (long long)stats->folded, (long long)stats->fusions);
-    fprintf(stderr, "instructions: %d before, %d after\nmilliseconds: parse %.1f", before, count_instrs(job), parse_seconds * 1e3);
+    fprintf(stderr, "calls inlined: %lld, duplicates merged: %lld, constants folded: %lld, fusions: %lld\n",
+            (long long)stats->inlined, (long long)stats->merged, (long long)stats->folded,
+            (long long)stats->fusions);
+    fprintf(stderr, "instructions: %d before, %d after\nmilliseconds: parse %.1f", before, count_instrs(job),
+            parse_seconds * 1e3);
     for (int phase = 0; phase < PHASE_COUNT; phase++)
         fprintf(stderr, ", %s %.1f", phase_names[phase], stats->seconds[phase] * 1e3);
     fputc('\n', stderr);
@@ -56,10 +58,12 @@ bool job_rewrite(Job *job)
 {
     const Options *options = &job->options;
     double start = clock_seconds();
-    if (!(job->module = module_load(options->model, &job->diag)) || (options->random_constants && !fill_elided_constants(job)))
+    if (!(job->module = module_load(options->model, &job->diag)) ||
+        (options->random_constants && !fill_elided_constants(job)))
         return false;
     double parse_seconds = clock_seconds() - start;
-    EngineOptions engine = {options->phases, options->allowed, options->command != COMMAND_REWRITE, options->trace ? stderr : NULL};
+    EngineOptions engine = {options->phases, options->allowed, options->command != COMMAND_REWRITE,
+                            options->trace ? stderr : NULL};
     if (options->command == COMMAND_COMPILE || job->device) /* there is no code without these */
         engine.phases |= 1u << PHASE_EXPAND | 1u << PHASE_LOWER | 1u << PHASE_FUSE;
     EngineStats stats = {.firings = NEW_ARRAY(&job->arena, int64_t, job->rules->rules.len)};
@@ -78,7 +82,8 @@ static CodegenEntry *load_codegen(Job *job)
     if (readlink("/proc/self/exe", folder, sizeof folder - 1) > 0)
         *strrchr(folder, '/') = '\0';
     const char *places[] = {arena_printf(&job->arena, "%s/" CODEGEN_FILE, folder),
-                            arena_printf(&job->arena, "%s/../lib/rewrite/" CODEGEN_FILE, folder), PKGLIBDIR "/" CODEGEN_FILE};
+                            arena_printf(&job->arena, "%s/../lib/rewrite/" CODEGEN_FILE, folder),
+                            PKGLIBDIR "/" CODEGEN_FILE};
     int i = 0;
     while (i + 1 < COUNT_OF(places) && access(places[i], F_OK) != 0)
         i++;
@@ -108,9 +113,12 @@ bool job_compile(Job *job)
     if (job->options.stats) {
         int counts[STEP_CONDITIONAL + 1] = {0};
         count_steps(&job->program->steps, counts);
-        fprintf(stderr, "launches: %d, library calls: %d, copies: %d, distinct kernels: %d, arena bytes: %lld, codegen milliseconds: %.1f\n",
-                counts[STEP_KERNEL], counts[STEP_GEMM] + counts[STEP_CONV], counts[STEP_COPY], job->program->kernels.len,
-                (long long)job->program->region_sizes.at[REGION_ARENA], (clock_seconds() - start) * 1e3);
+        fprintf(stderr,
+                "launches: %d, library calls: %d, copies: %d, distinct kernels: %d, arena bytes: %lld, "
+                "codegen milliseconds: %.1f\n",
+                counts[STEP_KERNEL], counts[STEP_GEMM] + counts[STEP_CONV], counts[STEP_COPY],
+                job->program->kernels.len, (long long)job->program->region_sizes.at[REGION_ARENA],
+                (clock_seconds() - start) * 1e3);
     }
     return true;
 }

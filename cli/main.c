@@ -53,7 +53,8 @@ static bool command_rules(Job *job)
 
 static bool run_job(Job *job, int argc, char **argv)
 {
-    static bool (*const commands[])(Job *) = {command_rewrite, command_compile, command_run, command_bench, command_rules};
+    static bool (*const commands[])(Job *) = {command_rewrite, command_compile, command_run, command_bench,
+                                              command_rules};
     Options *options = &job->options;
     if (!options_parse(argc, argv, &job->arena, options, &job->diag)) {
         job->misused = true;
@@ -69,7 +70,8 @@ static bool run_job(Job *job, int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-    signal(SIGXFSZ, SIG_IGN); /* so that a file that cannot grow is an error, and its partial copy is removed */
+    signal(SIGXFSZ,
+           SIG_IGN); /* so that a file that cannot grow is an error, and its partial copy is removed */
     Job job = {0};
     bool ok = run_job(&job, argc, argv);
     fputs(buf_text(&job.diag.text), stderr);

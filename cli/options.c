@@ -36,25 +36,25 @@ static const char *const command_names[] = {"rewrite", "compile", "run", "bench"
 enum { COMPILING = 1 << COMMAND_COMPILE, RUNNING = 1 << COMMAND_RUN | 1 << COMMAND_BENCH, ANYWHERE = ~0 };
 
 /*  long name, getopt's code, whether it takes a value, the commands that have it */
-#define OPTIONS(X) \
-    X("rules", 'r', true, ANYWHERE) \
-    X("output", 'o', true, ANYWHERE) \
-    X("help", 'h', false, ANYWHERE) \
-    X("version", 'V', false, ANYWHERE) \
-    X("arch", 'A', true, ANYWHERE) \
-    X("stop-after", 'P', true, ANYWHERE) \
-    X("disable", 'D', true, ANYWHERE) \
-    X("allow", 'Y', true, ANYWHERE) \
-    X("deny", 'N', true, ANYWHERE) \
-    X("stats", 'S', false, ANYWHERE) \
-    X("trace", 'T', false, ANYWHERE) \
-    X("emit", 'E', true, COMPILING) \
+#define OPTIONS(X)                                         \
+    X("rules", 'r', true, ANYWHERE)                        \
+    X("output", 'o', true, ANYWHERE)                       \
+    X("help", 'h', false, ANYWHERE)                        \
+    X("version", 'V', false, ANYWHERE)                     \
+    X("arch", 'A', true, ANYWHERE)                         \
+    X("stop-after", 'P', true, ANYWHERE)                   \
+    X("disable", 'D', true, ANYWHERE)                      \
+    X("allow", 'Y', true, ANYWHERE)                        \
+    X("deny", 'N', true, ANYWHERE)                         \
+    X("stats", 'S', false, ANYWHERE)                       \
+    X("trace", 'T', false, ANYWHERE)                       \
+    X("emit", 'E', true, COMPILING)                        \
     X("random-constants", 'K', false, COMPILING | RUNNING) \
-    X("device", 'G', true, RUNNING) \
-    X("args", 'I', true, RUNNING) \
-    X("no-cache", 'C', false, RUNNING) \
-    X("results", 'R', true, 1 << COMMAND_RUN) \
-    X("json", 'J', false, 1 << COMMAND_BENCH) \
+    X("device", 'G', true, RUNNING)                        \
+    X("args", 'I', true, RUNNING)                          \
+    X("no-cache", 'C', false, RUNNING)                     \
+    X("results", 'R', true, 1 << COMMAND_RUN)              \
+    X("json", 'J', false, 1 << COMMAND_BENCH)              \
     X("all", 'L', false, 1 << COMMAND_RULES)
 
 #define AS_GETOPT(name, code, has_value, commands) {name, has_value, NULL, code},
@@ -70,7 +70,8 @@ static int choose(const char *what, Str word, const char *const *names, const ch
         Buf all = {0};
         for (int i = 0; names[i]; i++)
             buf_printf(&all, "%s%s", i ? ", " : "", names[i]);
-        diag_report(diag, NOWHERE, "unknown %s '%.*s'; choose from %s%s", what, STR_ARG(word), also, buf_text(&all));
+        diag_report(diag, NOWHERE, "unknown %s '%.*s'; choose from %s%s", what, STR_ARG(word), also,
+                    buf_text(&all));
         buf_free(&all);
     }
     return index;
@@ -104,7 +105,8 @@ static bool take_option(int code, const char *value, Arena *arena, Options *opti
     case 'V': options->version = true; break;
     case 'A': options->arch = value; break;
     case 'P':
-        if (!streq(value, "parse") && (index = choose("phase", str_of(value), phase_names, "parse, ", diag)) < 0)
+        if (!streq(value, "parse") &&
+            (index = choose("phase", str_of(value), phase_names, "parse, ", diag)) < 0)
             return false;
         options->phases = streq(value, "parse") ? 0 : (2u << index) - 1;
         break;
@@ -116,7 +118,9 @@ static bool take_option(int code, const char *value, Arena *arena, Options *opti
         break;
     case 'K': options->random_constants = true; break;
     case 'G':
-        index = str_index(other_devices, str_of(value)) >= 0 ? 0 : choose("device", str_of(value), device_kinds, "auto, host, eval, ", diag);
+        index = str_index(other_devices, str_of(value)) >= 0
+                    ? 0
+                    : choose("device", str_of(value), device_kinds, "auto, host, eval, ", diag);
         options->device = value;
         break;
     case 'I': options->arguments = value; break;
@@ -143,19 +147,26 @@ static bool take_words(char **words, int count, Options *options, Diag *diag)
     if (count < expected)
         return diag_error(diag, NOWHERE, "no model is given");
     options->model = expected ? words[0] : NULL;
-    return command != COMMAND_COMPILE || options->emit != EMIT_LOADABLE || diag_error(diag, NOWHERE, "compile needs --emit llvm, asm or object");
+    return command != COMMAND_COMPILE || options->emit != EMIT_LOADABLE ||
+           diag_error(diag, NOWHERE, "compile needs --emit llvm, asm or object");
 }
 
 bool options_parse(int argc, char **argv, Arena *arena, Options *options, Diag *diag)
 {
-    *options = (Options){.output = "-", .device = "auto", .phases = (1u << PHASE_COUNT) - 1, .allowed = RELAX_DEFAULT, .emit = EMIT_LOADABLE};
+    *options = (Options){.output = "-",
+                         .device = "auto",
+                         .phases = (1u << PHASE_COUNT) - 1,
+                         .allowed = RELAX_DEFAULT,
+                         .emit = EMIT_LOADABLE};
     bool given[COUNT_OF(option_commands)] = {0};
     opterr = 0;
-    for (int code, index = 0; (code = getopt_long(argc, argv, ":r:o:h", long_options, &index)) != -1; given[index] = true) {
+    for (int code, index = 0; (code = getopt_long(argc, argv, ":r:o:h", long_options, &index)) != -1;
+         given[index] = true) {
         if (code == '?' && optopt && argv[optind - 1][1] != '-')
             return diag_error(diag, NOWHERE, "unknown option '-%c'", optopt);
         if (code == '?' || code == ':')
-            return diag_error(diag, NOWHERE, code == ':' ? "%s needs a value" : "unknown option '%s'", argv[optind - 1]);
+            return diag_error(diag, NOWHERE, code == ':' ? "%s needs a value" : "unknown option '%s'",
+                              argv[optind - 1]);
         if (!take_option(code, optarg, arena, options, diag))
             return false;
     }

@@ -48,8 +48,8 @@ static bool prepare(Runner *r)
     if (!(r->executable = executable_load(job->program, job->device, &r->report, &job->diag)))
         return false;
     if (job->options.stats)
-        fprintf(stderr, "calls that a library took: %d, that fell back: %d, load milliseconds: %.1f\n", r->report.library_calls,
-                r->report.fallbacks, (clock_seconds() - start) * 1e3);
+        fprintf(stderr, "calls that a library took: %d, that fell back: %d, load milliseconds: %.1f\n",
+                r->report.library_calls, r->report.fallbacks, (clock_seconds() - start) * 1e3);
     return true;
 }
 
@@ -67,7 +67,8 @@ static bool provide_arguments(Runner *r)
     for (int i = 0; i < r->arguments.len; i++) {
         Array *array = &r->arguments.at[i];
         bool from_file = job->options.arguments && shape_is_array(array->shape);
-        if (from_file ? !npy_read(arena_printf(&job->arena, "%s/arg%d.npy", job->options.arguments, i), array->shape, array, &job->diag)
+        if (from_file ? !npy_read(arena_printf(&job->arena, "%s/arg%d.npy", job->options.arguments, i),
+                                  array->shape, array, &job->diag)
                       : !array_new(array->shape, array, &job->diag))
             return false;
         if (!from_file)
@@ -86,7 +87,8 @@ static bool run_once(Runner *r)
     if (r->executable)
         return executable_run(r->executable, diag) && executable_wait(r->executable, diag);
     free_arrays(r->results);
-    return eval_module(r->job->module, r->arguments.at, r->results.at ? r->results.at : NEW(&r->job->arena, Array), diag);
+    return eval_module(r->job->module, r->arguments.at,
+                       r->results.at ? r->results.at : NEW(&r->job->arena, Array), diag);
 }
 
 static void summarize(Job *job, int number, const Array *array)
@@ -122,11 +124,13 @@ static bool deliver_results(Runner *r)
     const char *folder = job->options.results;
     for (int i = 0; i < r->results.len; i++) {
         Array *array = &r->results.at[i];
-        if (r->executable && !(array_new(array->shape, array, &job->diag) && executable_read_result(r->executable, i, array->data, &job->diag)))
+        if (r->executable && !(array_new(array->shape, array, &job->diag) &&
+                               executable_read_result(r->executable, i, array->data, &job->diag)))
             return false;
         if (!folder)
             summarize(job, i, array);
-        else if (shape_is_array(array->shape) && !npy_write(arena_printf(&job->arena, "%s/result%d.npy", folder, i), array, &job->diag))
+        else if (shape_is_array(array->shape) &&
+                 !npy_write(arena_printf(&job->arena, "%s/result%d.npy", folder, i), array, &job->diag))
             return false;
         array_free(array);
     }
@@ -136,7 +140,8 @@ static bool deliver_results(Runner *r)
 bool command_run(Job *job)
 {
     Runner r = {.job = job};
-    return finish(&r, prepare(&r) && provide_arguments(&r) && (!job->options.results || folder_create(job->options.results, &job->diag)) &&
+    return finish(&r, prepare(&r) && provide_arguments(&r) &&
+                          (!job->options.results || folder_create(job->options.results, &job->diag)) &&
                           run_once(&r) && deliver_results(&r));
 }
 
@@ -152,17 +157,20 @@ static void report_times(const Runner *r, double compile_seconds, double *second
     const char *device = job->device ? job->device->name : "eval";
     qsort(seconds, (size_t)runs, sizeof *seconds, by_value);
     if (!job->options.json) {
-        buf_printf(out, "%s on %s (%s): compiled in %.3f s, runs in %.4f ms (median of %d)\n", job->module->name, device, job->rules->arch->name,
-                   compile_seconds, seconds[runs / 2] * 1e3, runs);
+        buf_printf(out, "%s on %s (%s): compiled in %.3f s, runs in %.4f ms (median of %d)\n",
+                   job->module->name, device, job->rules->arch->name, compile_seconds,
+                   seconds[runs / 2] * 1e3, runs);
         return;
     }
-    const char *const texts[][2] = {{"{\"module\": ", job->module->name}, {", \"device\": ", device}, {", \"arch\": ", job->rules->arch->name}};
+    const char *const texts[][2] = {{"{\"module\": ", job->module->name},
+                                    {", \"device\": ", device},
+                                    {", \"arch\": ", job->rules->arch->name}};
     for (int i = 0; i < COUNT_OF(texts); i++) {
         buf_puts(out, texts[i][0]);
         buf_json_string(out, texts[i][1]);
     }
-    buf_printf(out, ", \"compile_s\": %.4f, \"run_ms\": %.6f, \"runs\": %d, \"device_bytes\": %lld}\n", compile_seconds, seconds[runs / 2] * 1e3, runs,
-               (long long)r->report.device_bytes);
+    buf_printf(out, ", \"compile_s\": %.4f, \"run_ms\": %.6f, \"runs\": %d, \"device_bytes\": %lld}\n",
+               compile_seconds, seconds[runs / 2] * 1e3, runs, (long long)r->report.device_bytes);
 }
 
 bool command_bench(Job *job)

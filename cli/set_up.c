@@ -30,13 +30,14 @@ static bool report_unknown_arch(Job *job, const char *name)
     const Layer *owner = rules_layer_of_arch(builtin_layers, name);
     job->misused = true;
     if (owner)
-        return diag_error(&job->diag, NOWHERE, "%s belongs to rules/%s, which is not among the given layers", name, owner->name);
+        return diag_error(&job->diag, NOWHERE, "%s belongs to rules/%s, which is not among the given layers",
+                          name, owner->name);
     Buf all = {0};
     for (const Layer *layer = builtin_layers; layer->name; layer++)
         for (int i = 0; i < layer->file_count; i++)
-            FOR_NODES (node, layer->files[i].declarations)
-                if (node->kind == D_ARCH)
-                    buf_printf(&all, "%s%s", all.len ? ", " : "", node->name);
+            FOR_NODES(node, layer->files[i].declarations)
+    if (node->kind == D_ARCH)
+        buf_printf(&all, "%s%s", all.len ? ", " : "", node->name);
     diag_report(&job->diag, NOWHERE, "unknown architecture '%s'; choose from %s", name, buf_text(&all));
     buf_free(&all);
     return false;
@@ -63,7 +64,8 @@ static bool open_device(Job *job, const Node *arch)
     }
     if (!job->device)
         job->device = host_open();
-    fprintf(stderr, "rewrite: running on %s%s\n", *job->device->arch ? "" : "the ", *job->device->arch ? job->device->name : "host, as no GPU was found");
+    fprintf(stderr, "rewrite: running on %s%s\n", *job->device->arch ? "" : "the ",
+            *job->device->arch ? job->device->name : "host, as no GPU was found");
     return true;
 }
 
@@ -73,7 +75,8 @@ static bool disable_rules(Job *job)
         Rule *rule = rules_find(job->rules, *name);
         if (!rule) {
             job->misused = true;
-            return diag_error(&job->diag, NOWHERE, "there is no rule %s to disable%s", *name, rules_suggest(job->rules, *name));
+            return diag_error(&job->diag, NOWHERE, "there is no rule %s to disable%s", *name,
+                              rules_suggest(job->rules, *name));
         }
         rule->disabled = "--disable";
     }
@@ -94,10 +97,14 @@ bool job_set_up(Job *job)
 
     const char *gpu = job->device && *job->device->arch ? job->device->arch : NULL;
     if (gpu && !options->arch && !(arch = rules_find_arch(rules, gpu)))
-        return diag_error(&job->diag, NOWHERE, "no layer has an `arch` line for this GPU, %s; add one, or give --arch", gpu);
+        return diag_error(&job->diag, NOWHERE,
+                          "no layer has an `arch` line for this GPU, %s; add one, or give --arch", gpu);
     if (!options->rules.len) {
-        const char *platform = arch ? rules_layer_of_arch(builtin_layers, arch->name)->name : DEFAULT_PLATFORM;
-        if (!rules_load(rules, needs_arch(job) ? arena_printf(&job->arena, "rules/%s", platform) : DEFAULT_LAYER, &job->diag))
+        const char *platform =
+            arch ? rules_layer_of_arch(builtin_layers, arch->name)->name : DEFAULT_PLATFORM;
+        if (!rules_load(rules,
+                        needs_arch(job) ? arena_printf(&job->arena, "rules/%s", platform) : DEFAULT_LAYER,
+                        &job->diag))
             return false;
         arch = rules_find_arch(rules, arch ? arch->name : NULL);
     }

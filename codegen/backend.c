@@ -9,10 +9,11 @@
 #include "codegen/emit/emit.h"
 
 /* The emitters vectorize and unroll, so LLVM only tidies up. */
-static const char pipeline[] = "globaldce,"
-                               "always-inline,"
-                               "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm),early-cse),"
-                               "globaldce";
+static const char pipeline[] =
+    "globaldce,"
+    "always-inline,"
+    "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm),early-cse),"
+    "globaldce";
 
 static bool report_llvm(Batch *batch, const char *action, char *message)
 {
@@ -30,7 +31,8 @@ static void on_diagnostic(LLVMDiagnosticInfoRef info, void *batch)
 static LLVMTargetMachineRef create_machine(Batch *batch)
 {
     bool native = !batch->target->triple;
-    char *triple = native ? LLVMGetDefaultTargetTriple() : LLVMCreateMessage(batch->target->triple), *error = NULL;
+    char *triple = native ? LLVMGetDefaultTargetTriple() : LLVMCreateMessage(batch->target->triple),
+         *error = NULL;
     char *processor = native ? LLVMGetHostCPUName() : LLVMCreateMessage(batch->processor);
     char *features = native ? LLVMGetHostCPUFeatures() : LLVMCreateMessage(batch->features);
     LLVMTargetRef target;
@@ -38,7 +40,8 @@ static LLVMTargetMachineRef create_machine(Batch *batch)
     if (LLVMGetTargetFromTriple(triple, &target, &error))
         report_llvm(batch, "find the target", error);
     else
-        machine = LLVMCreateTargetMachine(target, triple, processor, features, native ? LLVMCodeGenLevelLess : LLVMCodeGenLevelDefault,
+        machine = LLVMCreateTargetMachine(target, triple, processor, features,
+                                          native ? LLVMCodeGenLevelLess : LLVMCodeGenLevelDefault,
                                           LLVMRelocPIC, LLVMCodeModelDefault);
     LLVMDisposeMessage(triple);
     LLVMDisposeMessage(processor);
@@ -62,14 +65,17 @@ static bool link_math(Batch *batch, LLVMModuleRef module, LLVMTargetMachineRef m
     static const char *const foreign[] = {"target-features", "target-cpu", "frame-pointer"};
     Str bitcode = batch->target->math_library();
     LLVMModuleRef math;
-    if (LLVMGetBitcodeModuleInContext2(LLVMGetModuleContext(module), LLVMCreateMemoryBufferWithMemoryRange(bitcode.at, bitcode.len, "libclc", false), &math))
+    if (LLVMGetBitcodeModuleInContext2(
+            LLVMGetModuleContext(module),
+            LLVMCreateMemoryBufferWithMemoryRange(bitcode.at, bitcode.len, "libclc", false), &math))
         return diag_error(&batch->diag, NOWHERE, "LLVM cannot read the embedded libclc");
     retarget(math, machine);
     for (LLVMValueRef f = LLVMGetFirstFunction(math); f; f = LLVMGetNextFunction(f)) {
         if (!LLVMIsDeclaration(f) && LLVMGetLinkage(f) == LLVMExternalLinkage)
             LLVMSetLinkage(f, LLVMLinkOnceODRLinkage);
         for (int i = 0; i < COUNT_OF(foreign); i++)
-            LLVMRemoveStringAttributeAtIndex(f, (LLVMAttributeIndex)LLVMAttributeFunctionIndex, foreign[i], (unsigned)strlen(foreign[i]));
+            LLVMRemoveStringAttributeAtIndex(f, (LLVMAttributeIndex)LLVMAttributeFunctionIndex, foreign[i],
+                                             (unsigned)strlen(foreign[i]));
     }
     if (LLVMLinkModules2(module, math))
         return diag_error(&batch->diag, NOWHERE, "LLVM cannot link libclc");
@@ -107,7 +113,8 @@ static bool write_out(Batch *batch, LLVMModuleRef module, LLVMTargetMachineRef m
     bool assembly = batch->emit == EMIT_ASM || batch->target->loads_assembly;
     char *error = NULL;
     LLVMMemoryBufferRef buffer;
-    if (LLVMTargetMachineEmitToMemoryBuffer(machine, module, assembly ? LLVMAssemblyFile : LLVMObjectFile, &error, &buffer))
+    if (LLVMTargetMachineEmitToMemoryBuffer(machine, module, assembly ? LLVMAssemblyFile : LLVMObjectFile,
+                                            &error, &buffer))
         return report_llvm(batch, "compile the kernels", error);
     buf_write(&batch->output, LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer));
     LLVMDisposeMemoryBuffer(buffer);
@@ -119,7 +126,8 @@ bool backend_compile(Batch *batch)
     LLVMTargetMachineRef machine = create_machine(batch);
     if (!machine)
         return false;
-    Emitter e = {.target = batch->target, .wave_size = batch->program->wave_size, .context = LLVMContextCreate()};
+    Emitter e = {
+        .target = batch->target, .wave_size = batch->program->wave_size, .context = LLVMContextCreate()};
     LLVMContextSetDiagnosticHandler(e.context, on_diagnostic, batch);
     e.module = LLVMModuleCreateWithNameInContext("kernels", e.context);
     e.builder = LLVMCreateBuilderInContext(e.context);
@@ -129,7 +137,8 @@ bool backend_compile(Batch *batch)
     for (int k = 0; k < batch->program->kernels.len; k++)
         if (batch->program->kernels.at[k].object == batch->object)
             emit_kernel(&e, &batch->specs[k], &batch->program->kernels.at[k]);
-    bool ok = (!e.needs_math || link_math(batch, e.module, machine)) && optimize(batch, e.module, machine) && write_out(batch, e.module, machine);
+    bool ok = (!e.needs_math || link_math(batch, e.module, machine)) && optimize(batch, e.module, machine) &&
+              write_out(batch, e.module, machine);
     LLVMDisposeBuilder(e.builder);
     LLVMDisposeModule(e.module);
     LLVMContextDispose(e.context);

@@ -21,7 +21,9 @@ static const Target *find_target(const RuleSet *rules, const CodegenOptions *opt
     for (int i = 0; (wave_size == 32 || wave_size == 64) && i < COUNT_OF(targets); i++)
         if (targets[i]->triple && streq(targets[i]->name, arch_text(rules->arch, "target")))
             return options->for_host ? &target_host : targets[i];
-    diag_report(diag, NOWHERE, "the architecture %s needs a target of nvptx or amdgpu, and a wave_size of 32 or 64", rules->arch->name);
+    diag_report(diag, NOWHERE,
+                "the architecture %s needs a target of nvptx or amdgpu, and a wave_size of 32 or 64",
+                rules->arch->name);
     return NULL;
 }
 
@@ -34,9 +36,11 @@ static int deal_kernels(Program *program, const KernelSpecs *specs, const Target
     int usual = 0;
     FOR_EACH (spec, *specs)
         usual += !spec->fallback || !target->triple;
-    int shared = (int)min64(ceil_div(usual, target->loads_assembly ? 2 : 8), 2 * (int64_t)processor_count()), objects = shared;
+    int shared = (int)min64(ceil_div(usual, target->loads_assembly ? 2 : 8), 2 * (int64_t)processor_count()),
+        objects = shared;
     for (int k = 0, next = 0; k < specs->len; k++)
-        program->kernels.at[k].object = specs->at[k].fallback && target->triple ? objects++ : next++ % (int)max64(shared, 1);
+        program->kernels.at[k].object =
+            specs->at[k].fallback && target->triple ? objects++ : next++ % (int)max64(shared, 1);
     return objects;
 }
 
@@ -64,7 +68,8 @@ static bool compile_kernels(Batch model, const KernelSpecs *specs, Diag *diag)
     }
     FOR_EACH (kernel, program->kernels)
         if (kernel->blocks > INT32_MAX && diag->errors == errors)
-            diag_report(diag, NOWHERE, "an array is too large: the kernel %s would need %lld blocks", kernel->name, (long long)kernel->blocks);
+            diag_report(diag, NOWHERE, "an array is too large: the kernel %s would need %lld blocks",
+                        kernel->name, (long long)kernel->blocks);
     return diag->errors == errors;
 }
 
@@ -81,8 +86,13 @@ Program *rewrite_codegen(const RuleSet *rules, Module *module, const CodegenOpti
     program->gemm_workspace = arch_integer(rules->arch, "gemm_workspace");
     KernelSpecs specs = {0};
     if (schedule_module(rules, module, program, &specs, diag) &&
-        compile_kernels((Batch){.target = target, .processor = program->arch, .features = arch_text(rules->arch, "features"),
-                                .emit = options->emit, .program = program, .specs = specs.at}, &specs, diag))
+        compile_kernels((Batch){.target = target,
+                                .processor = program->arch,
+                                .features = arch_text(rules->arch, "features"),
+                                .emit = options->emit,
+                                .program = program,
+                                .specs = specs.at},
+                        &specs, diag))
         return program;
     program_free(program);
     return NULL;

@@ -16,7 +16,8 @@ typedef struct {
 } CodegenOptions;
 
 /* The module must have been through every phase, with EngineOptions.executable. NULL after an error. */
-typedef Program *CodegenEntry(const RuleSet *rules, Module *module, const CodegenOptions *options, Diag *diag);
+typedef Program *CodegenEntry(const RuleSet *rules, Module *module, const CodegenOptions *options,
+                              Diag *diag);
 
 #define CODEGEN_ENTRY_NAME "rewrite_codegen"
 CodegenEntry rewrite_codegen;

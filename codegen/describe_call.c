@@ -14,7 +14,8 @@ static bool describe_epilogue(const Instr *call, Epilogue *epilogue)
     epilogue->scaled = at.scales >= 0;
     epilogue->alpha = attr_of(call, A_ALPHA)->number;
     epilogue->beta = attr_of(call, A_BETA)->number.re;
-    return epilogue->compute != COMPUTE_UNSET && call->operands[0]->shape->count && call->operands[1]->shape->count &&
+    return epilogue->compute != COMPUTE_UNSET && call->operands[0]->shape->count &&
+           call->operands[1]->shape->count &&
            (at.addend < 0 || call->operands[at.addend]->shape == call->shape);
 }
 
@@ -26,7 +27,9 @@ static int64_t describe_operand(Arena *arena, const Instr *gemm, int side, GemmO
     int64_t k = dims.contracting.at[0];
     operand->type = instr_type(gemm->operands[side]);
     operand->k_last = k == extents.len - 1;
-    operand->row_stride = !operand->k_last ? strides.at[k] : dims.free.len ? strides.at[dims.free.at[0]] : extents.at[k];
+    operand->row_stride = !operand->k_last ? strides.at[k]
+                          : dims.free.len  ? strides.at[dims.free.at[0]]
+                                           : extents.at[k];
     operand->batch_stride = dims.batch.len ? strides.at[dims.batch.at[0]] : 0;
     return dims.free.len ? extents.at[dims.free.at[0]] : 1;
 }
@@ -57,13 +60,16 @@ bool describe_conv(const Instr *conv, ConvCall *call)
     call->kind = (ConvKind)attr_int(conv, A_CONV_KIND);
     call->spatial = attr_ints(conv, A_SIZE).len;
     call->groups = (int)attr_int(conv, A_FEATURE_GROUP_COUNT);
-    if (!describe_epilogue(conv, &call->epilogue) || call->spatial > MOST_SPATIAL_DIMS || attr_int(conv, A_BATCH_GROUP_COUNT) != 1 ||
-        conv->operands[0]->shape->type != instr_type(conv) || conv->operands[1]->shape->type != instr_type(conv) ||
-        !is_channels_last(attr_ints(conv, A_INPUT_DIMS), 0) || !is_channels_last(attr_ints(conv, A_OUTPUT_DIMS), 0) ||
+    if (!describe_epilogue(conv, &call->epilogue) || call->spatial > MOST_SPATIAL_DIMS ||
+        attr_int(conv, A_BATCH_GROUP_COUNT) != 1 || conv->operands[0]->shape->type != instr_type(conv) ||
+        conv->operands[1]->shape->type != instr_type(conv) ||
+        !is_channels_last(attr_ints(conv, A_INPUT_DIMS), 0) ||
+        !is_channels_last(attr_ints(conv, A_OUTPUT_DIMS), 0) ||
         !is_channels_last(attr_ints(conv, A_KERNEL_DIMS), 1))
         return false;
     Ints input = instr_dims(call->kind == CONV_BACKWARD_INPUT ? conv : conv->operands[0]);
-    Ints output = instr_dims(call->kind == CONV_FORWARD ? conv : conv->operands[call->kind == CONV_BACKWARD_FILTER]);
+    Ints output =
+        instr_dims(call->kind == CONV_FORWARD ? conv : conv->operands[call->kind == CONV_BACKWARD_FILTER]);
     call->batch = input.at[0];
     call->input_features = input.at[input.len - 1];
     call->output_features = output.at[output.len - 1];

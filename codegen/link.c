@@ -17,7 +17,8 @@ static bool run_linker(const int *streams, Diag *diag)
 {
     const char *chosen = getenv("REWRITE_LLD");
     const char *linker = chosen ? chosen : access(LLD_PATH, X_OK) == 0 ? LLD_PATH : "ld.lld";
-    const char *arguments[] = {linker, "-shared", "--threads=1", "-z", "noexecstack", "/proc/self/fd/0", "-o", "-", NULL};
+    const char *arguments[] = {linker, "-shared", "--threads=1", "-z", "noexecstack", "/proc/self/fd/0",
+                               "-o",   "-",       NULL};
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     for (int i = 0; i < STREAMS; i++)
@@ -26,14 +27,16 @@ static bool run_linker(const int *streams, Diag *diag)
     int error = posix_spawnp(&child, linker, &actions, NULL, (char *const *)arguments, environ), status = 0;
     posix_spawn_file_actions_destroy(&actions);
     if (error)
-        return diag_error(diag, NOWHERE, "cannot run the linker %s: %s; install lld, or set REWRITE_LLD", linker, strerror(error));
+        return diag_error(diag, NOWHERE, "cannot run the linker %s: %s; install lld, or set REWRITE_LLD",
+                          linker, strerror(error));
     while (waitpid(child, &status, 0) < 0 && errno == EINTR)
         ;
     if (!status)
         return true;
     char messages[512] = "";
     ssize_t length = pread(streams[2], messages, sizeof messages - 1, 0);
-    return diag_error(diag, NOWHERE, "the linker %s failed: %.*s", linker, length > 0 ? (int)length : 0, messages);
+    return diag_error(diag, NOWHERE, "the linker %s failed: %.*s", linker, length > 0 ? (int)length : 0,
+                      messages);
 }
 
 bool link_shared(Buf *object, Diag *diag)

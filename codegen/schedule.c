@@ -76,7 +76,9 @@ static void occupy(Value *value, Place *place)
 void walk_place(Walk *w, Value *value)
 {
     Place *wanted = value->wanted;
-    occupy(value, wanted && (!wanted->occupant || wanted->occupant->last_use < w->now) ? wanted : walk_scratch(w, value->bytes));
+    occupy(value, wanted && (!wanted->occupant || wanted->occupant->last_use < w->now)
+                      ? wanted
+                      : walk_scratch(w, value->bytes));
 }
 
 void walk_place_over(Walk *w, Value *value, Value *operand)
@@ -91,14 +93,16 @@ void walk_place_over(Walk *w, Value *value, Value *operand)
 
 static bool only_renames(const Instr *instr)
 {
-    return instr->op == OP_TUPLE || instr->op == OP_GET_TUPLE_ELEMENT || instr->op == OP_RESHAPE || instr_forwards_operand(instr);
+    return instr->op == OP_TUPLE || instr->op == OP_GET_TUPLE_ELEMENT || instr->op == OP_RESHAPE ||
+           instr_forwards_operand(instr);
 }
 
 static Value **define(Walk *w, const Instr *instr, Place **parameter)
 {
     Arena *arena = &w->s->arena;
     if (instr->op == OP_GET_TUPLE_ELEMENT)
-        return walk_leaves(w, instr->operands[0]) + shape_leaf_offset(instr->operands[0]->shape, (int)attr_int(instr, A_INDEX));
+        return walk_leaves(w, instr->operands[0]) +
+               shape_leaf_offset(instr->operands[0]->shape, (int)attr_int(instr, A_INDEX));
     int count;
     Value **operands = walk_operands(w, instr, &count);
     if (only_renames(instr))
@@ -124,11 +128,13 @@ static Value **define(Walk *w, const Instr *instr, Place **parameter)
 static void find_lifetimes(Walk *w, const Computation *computation, Place **parameters)
 {
     Place ***starts = NEW_ARRAY(&w->s->arena, Place **, computation->parameters.len);
-    for (int i = 0; i < computation->parameters.len; parameters += computation->parameters.at[i++]->shape->leaves)
+    for (int i = 0; i < computation->parameters.len;
+         parameters += computation->parameters.at[i++]->shape->leaves)
         starts[i] = parameters;
     FOR_INSTRS (instr, computation) {
         w->now++;
-        Value **leaves = define(w, instr, instr->op == OP_PARAMETER ? starts[attr_int(instr, A_NUMBER)] : NULL);
+        Value **leaves =
+            define(w, instr, instr->op == OP_PARAMETER ? starts[attr_int(instr, A_NUMBER)] : NULL);
         *map_slot(&w->s->arena, &w->leaves, KEY_OF(instr->id)) = (void *)leaves;
         for (int leaf = 0; instr->op == OP_PARAMETER && leaf < instr->shape->leaves; leaf++)
             leaves[leaf]->last_use = 0; /* until something reads it */
@@ -145,10 +151,14 @@ static void pass_wishes_back(Walk *w, const Computation *computation, Place **re
             roots[leaf]->wanted = results[leaf];
     }
     for (const Instr *instr = computation->last; instr; instr = instr->previous, w->now--) {
-        for (int leaf = 0; (instr->op == OP_WHILE || instr->op == OP_FUSION) && leaf < instr->shape->leaves; leaf++) {
+        for (int leaf = 0; (instr->op == OP_WHILE || instr->op == OP_FUSION) && leaf < instr->shape->leaves;
+             leaf++) {
             Value *value = walk_leaves(w, instr)[leaf];
-            int target = !value->wanted ? -1 : instr->op == OP_WHILE ? 0 : fusion_target(&w->s->arena, instr, leaf);
-            Value *operand = target < 0 ? NULL : walk_leaves(w, instr->operands[target])[instr->op == OP_WHILE ? leaf : 0];
+            int target = !value->wanted          ? -1
+                         : instr->op == OP_WHILE ? 0
+                                                 : fusion_target(&w->s->arena, instr, leaf);
+            Value *operand =
+                target < 0 ? NULL : walk_leaves(w, instr->operands[target])[instr->op == OP_WHILE ? leaf : 0];
             if (operand && !operand->wanted && operand->last_use == w->now)
                 operand->wanted = value->wanted;
         }
@@ -171,8 +181,8 @@ static bool schedule_instr(Walk *w, Instr *instr)
         if (refusal)
             return diag_error(s->diag, instr_span(s->module, instr), "%s", refusal);
         refusal = support_refusal(s->rules, instr, &s->arena);
-        return diag_error(s->diag, instr_span(s->module, instr), "cannot compile %s: %s", instr_name(s->module, instr),
-                          refusal ? refusal : "it is in no kernel");
+        return diag_error(s->diag, instr_span(s->module, instr), "cannot compile %s: %s",
+                          instr_name(s->module, instr), refusal ? refusal : "it is in no kernel");
     }
     }
 }
@@ -204,7 +214,8 @@ static void deliver(Walk *w, Value **roots, Place **results, int count)
     }
     for (int i = 0; i < count; i++)
         if (roots[i]->place != results[i])
-            walk_copy(w, results[i]->buffer, (saved[i] ? saved[i] : roots[i]->place)->buffer, roots[i]->bytes);
+            walk_copy(w, results[i]->buffer, (saved[i] ? saved[i] : roots[i]->place)->buffer,
+                      roots[i]->bytes);
     for (int i = 0; i < count; i++)
         if (saved[i])
             walk_free_scratch(w, saved[i], roots[i]->bytes);
@@ -212,7 +223,8 @@ static void deliver(Walk *w, Value **roots, Place **results, int count)
     release(w, roots, count);
 }
 
-bool schedule_computation(Scheduler *s, Computation *computation, Place **parameters, Place **results, Steps *steps)
+bool schedule_computation(Scheduler *s, Computation *computation, Place **parameters, Place **results,
+                          Steps *steps)
 {
     Walk w = {.s = s, .steps = steps};
     find_lifetimes(&w, computation, parameters);
@@ -237,7 +249,8 @@ bool schedule_computation(Scheduler *s, Computation *computation, Place **parame
 static Place *add_port(Scheduler *s, const Shape *leaf, bool is_result, Place *reused)
 {
     Program *program = s->program;
-    Port port = {shape_array(&program->shapes, leaf->type, leaf->dims), reused ? (int)reused->buffer.region : program->region_sizes.len};
+    Port port = {shape_array(&program->shapes, leaf->type, leaf->dims),
+                 reused ? (int)reused->buffer.region : program->region_sizes.len};
     if (is_result)
         PUSH(&program->arena, program->results, port);
     else
@@ -266,7 +279,8 @@ bool schedule_module(const RuleSet *rules, Module *module, Program *program, Ker
     for (int leaf = 0; leaf < root->leaves; leaf++)
         results[leaf] = add_port(&s, shape_leaf(root, leaf), true, results[leaf]);
 
-    bool ok = schedule_computation(&s, module->entry, arguments.at ? arguments.at : results, results, &program->steps);
+    bool ok = schedule_computation(&s, module->entry, arguments.at ? arguments.at : results, results,
+                                   &program->steps);
     program->region_sizes.at[REGION_ARENA] = s.allocator.size;
     program->region_sizes.at[REGION_CONSTANTS] = (int64_t)program->constants.len;
     arena_free(&s.arena);

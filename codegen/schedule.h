@@ -50,7 +50,8 @@ typedef struct {
 } Walk;
 
 /* Runs the computation on parameters in the given places, and leaves its results in the others. */
-bool schedule_computation(Scheduler *s, Computation *computation, Place **parameters, Place **results, Steps *steps);
+bool schedule_computation(Scheduler *s, Computation *computation, Place **parameters, Place **results,
+                          Steps *steps);
 
 Value **walk_leaves(const Walk *w, const Instr *instr);
 /* The leaves of all operands, in turn. */

@@ -65,7 +65,8 @@ static int64_t trip_count(const Instr *loop)
 {
     const Computation *condition = attr_computation(loop, A_CONDITION);
     Origin test = trace((Origin){condition->root, 0, NULL});
-    if (condition->effects || test.instr->op != OP_COMPARE || attr_int(test.instr, A_DIRECTION) != DIRECTION_LT)
+    if (condition->effects || test.instr->op != OP_COMPARE ||
+        attr_int(test.instr, A_DIRECTION) != DIRECTION_LT)
         return -1;
     Origin counter = operand_origin(test, 0);
     if (counter.instr->op != OP_PARAMETER)
@@ -75,10 +76,12 @@ static int64_t trip_count(const Instr *loop)
         return -1;
     int own = is_state(operand_origin(next, 1), counter.leaf);
     int64_t start, limit, step, span, end;
-    if (!is_state(operand_origin(next, own), counter.leaf) || !known_integer(loop, operand_origin(next, !own), &step) || step <= 0 ||
+    if (!is_state(operand_origin(next, own), counter.leaf) ||
+        !known_integer(loop, operand_origin(next, !own), &step) || step <= 0 ||
         !known_integer(loop, trace((Origin){loop->operands[0], counter.leaf, NULL}), &start) ||
         !known_integer(loop, operand_origin(test, 1), &limit) || !checked_sub(limit, start, &span) ||
-        !checked_add(limit, step - 1, &end) || (end > 0 && (uint64_t)end > scalar_highest(instr_type(next.instr)).u))
+        !checked_add(limit, step - 1, &end) ||
+        (end > 0 && (uint64_t)end > scalar_highest(instr_type(next.instr)).u))
         return -1;
     return ceil_div(max64(span, 0), step);
 }
@@ -88,7 +91,8 @@ static Place **lend(Walk *w, Value **values, int count, bool writable)
 {
     Place **places = NEW_ARRAY(&w->s->arena, Place *, count);
     for (int i = 0; i < count; i++)
-        places[i] = arena_copy(&w->s->arena, &(Place){.buffer = values[i]->place->buffer, .writable = writable}, sizeof(Place));
+        places[i] = arena_copy(
+            &w->s->arena, &(Place){.buffer = values[i]->place->buffer, .writable = writable}, sizeof(Place));
     return places;
 }
 
@@ -113,7 +117,8 @@ bool schedule_while(Walk *w, Instr *loop)
     if (trips < 0) {
         Value again = {.place = walk_scratch(w, 1)};
         PUSH(&w->s->program->arena, step->buffers, again.place->buffer);
-        if (!add_body(w, step, attr_computation(loop, A_CONDITION), lend(w, state, count, false), lend(w, (Value *[]){&again}, 1, true)))
+        if (!add_body(w, step, attr_computation(loop, A_CONDITION), lend(w, state, count, false),
+                      lend(w, (Value *[]){&again}, 1, true)))
             return false;
         walk_free_scratch(w, again.place, 1);
     }
@@ -134,7 +139,8 @@ bool schedule_conditional(Walk *w, Instr *conditional)
     PUSH(&w->s->program->arena, step->buffers, walk_leaves(w, conditional->operands[0])[0]->place->buffer);
     for (int branch = 0; branch + 1 < conditional->arity; branch++) {
         const Instr *operand = conditional->operands[branch + 1];
-        if (!add_body(w, step, instr_callee(conditional, branch), lend(w, walk_leaves(w, operand), operand->shape->leaves, false),
+        if (!add_body(w, step, instr_callee(conditional, branch),
+                      lend(w, walk_leaves(w, operand), operand->shape->leaves, false),
                       lend(w, results, count, true)))
             return false;
     }

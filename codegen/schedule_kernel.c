@@ -12,7 +12,8 @@ static void describe(const Computation *computation, Buf *key)
     int position = 0;
     FOR_INSTRS (instr, computation) {
         instr->mark = position++;
-        int64_t head[] = {instr->op, (int64_t)(intptr_t)instr->shape, instr->arity, instr == computation->root};
+        int64_t head[] = {instr->op, (int64_t)(intptr_t)instr->shape, instr->arity,
+                          instr == computation->root};
         buf_write(key, head, sizeof head);
         for (int i = 0; i < instr->arity; i++)
             buf_write(key, &instr->operands[i]->mark, sizeof(int));
@@ -43,7 +44,9 @@ static int find_kernel(Scheduler *s, const KernelSpec *spec)
     if (!*slot) {
         Program *program = s->program;
         *slot = arena_copy(&s->arena, &program->kernels.len, sizeof(int));
-        PUSH(&program->arena, program->kernels, {.name = arena_printf(&program->arena, "%s_%d", kernel_kind_names[spec->plan.kind], program->kernels.len)});
+        PUSH(&program->arena, program->kernels,
+             {.name = arena_printf(&program->arena, "%s_%d", kernel_kind_names[spec->plan.kind],
+                                   program->kernels.len)});
         PUSH(&s->module->arena, *s->specs, *spec);
     }
     int number = *(int *)*slot;
@@ -70,14 +73,16 @@ static bool start_spec(Scheduler *s, Instr *instr, const Computation *body, Kern
         overwrites[leaf] = -1;
     *spec = (KernelSpec){.body = body, .overwrites = overwrites};
     return plan_computation(arena, body, &spec->outputs, &spec->plan) ||
-           diag_error(s->diag, instr_span(s->module, instr), "cannot compile %s: it needs more than the %d buffers of a kernel",
+           diag_error(s->diag, instr_span(s->module, instr),
+                      "cannot compile %s: it needs more than the %d buffers of a kernel",
                       instr_name(s->module, instr), MOST_BUFFERS);
 }
 
 int fusion_target(Arena *arena, const Instr *fusion, int leaf)
 {
     const Instr *root = instr_callee(fusion, 0)->root;
-    if ((root->op != OP_SCATTER && root->op != OP_DYNAMIC_UPDATE_SLICE) || leaf >= plan_targets(root, plan_kind_of(arena, root)))
+    if ((root->op != OP_SCATTER && root->op != OP_DYNAMIC_UPDATE_SLICE) ||
+        leaf >= plan_targets(root, plan_kind_of(arena, root)))
         return -1;
     return (int)attr_int(root->operands[leaf], A_NUMBER);
 }
@@ -89,7 +94,8 @@ static bool is_read_in_step(const KernelSpec *spec, const Instr *parameter)
         instr->mark = instr == parameter;
         for (int i = 0; i < instr->arity; i++)
             instr->mark |= instr->operands[i]->mark;
-        if (instr->mark && instr->arity && !op_has(instr->op, ELEMENTWISE) && instr->op != OP_RESHAPE && instr->op != OP_TUPLE)
+        if (instr->mark && instr->arity && !op_has(instr->op, ELEMENTWISE) && instr->op != OP_RESHAPE &&
+            instr->op != OP_TUPLE)
             return false;
     }
     return spec->plan.kind == KERNEL_LOOP && parameter->shape->count == spec->plan.count;
@@ -100,7 +106,8 @@ static int operand_in_the_way(const Walk *w, const KernelSpec *spec, Value **ope
 {
     const Value *occupant = value->wanted ? value->wanted->occupant : NULL;
     for (int i = 0; occupant && i < spec->body->parameters.len; i++)
-        if (operands[i] == occupant && occupant->last_use == w->now && occupant->readings == 1 && is_read_in_step(spec, spec->body->parameters.at[i]))
+        if (operands[i] == occupant && occupant->last_use == w->now && occupant->readings == 1 &&
+            is_read_in_step(spec, spec->body->parameters.at[i]))
             return i;
     return -1;
 }
@@ -169,7 +176,8 @@ static bool add_call(Walk *w, Instr *call, const Buffer *operands, Buffer result
     step->gemm = gemm;
     step->conv = conv;
     LibraryOperands at = library_operands(call);
-    const int positions[CALL_BUFFERS] = {-1, 0, 1, at.addend, at.bias, at.scales, at.scales < 0 ? -1 : at.scales + 1};
+    const int positions[CALL_BUFFERS] = {
+        -1, 0, 1, at.addend, at.bias, at.scales, at.scales < 0 ? -1 : at.scales + 1};
     for (int i = 0; i < CALL_BUFFERS; i++)
         PUSH(&program->arena, step->buffers, positions[i] < 0 ? result : operands[positions[i]]);
     PUSH(&program->arena, step->bodies, fallback);
@@ -215,7 +223,10 @@ bool schedule_rng_state(Walk *w, Instr *instr)
     KernelSpec spec;
     if (!start_spec(s, instr, b.computation, &spec))
         return false;
-    Buffer buffers[] = {result->place->buffer, scheduler_constant(s, (const int64_t[]){0, attr_int(instr, A_DELTA)}, result->bytes), s->rng_state};
-    add_launch(w, instr_name(s->module, instr), spec, (Buffers){buffers, COUNT_OF(buffers), COUNT_OF(buffers)}, 0);
+    Buffer buffers[] = {result->place->buffer,
+                        scheduler_constant(s, (const int64_t[]){0, attr_int(instr, A_DELTA)}, result->bytes),
+                        s->rng_state};
+    add_launch(w, instr_name(s->module, instr), spec,
+               (Buffers){buffers, COUNT_OF(buffers), COUNT_OF(buffers)}, 0);
     return true;
 }

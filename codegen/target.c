@@ -5,7 +5,9 @@ enum { SHARED_SPACE = 3, SHARED_ALIGNMENT = 16 };
 
 static void mark(Emitter *e, LLVMAttributeIndex index, const char *name, uint64_t value)
 {
-    LLVMAddAttributeAtIndex(e->function, index, LLVMCreateEnumAttribute(e->context, LLVMGetEnumAttributeKindForName(name, strlen(name)), value));
+    LLVMAddAttributeAtIndex(
+        e->function, index,
+        LLVMCreateEnumAttribute(e->context, LLVMGetEnumAttributeKindForName(name, strlen(name)), value));
 }
 
 void target_set_attribute(Emitter *e, const char *key, const char *value)
@@ -19,7 +21,9 @@ void target_begin_gpu_kernel(Emitter *e, const char *name, int count, unsigned c
     for (int i = 0; i < count; i++)
         parameters[i] = LLVMPointerTypeInContext(e->context, e->target->global_space);
     parameters[count] = ir_int_type(e, 64);
-    e->function = LLVMAddFunction(e->module, name, LLVMFunctionType(LLVMVoidTypeInContext(e->context), parameters, (unsigned)count + 1, false));
+    e->function = LLVMAddFunction(
+        e->module, name,
+        LLVMFunctionType(LLVMVoidTypeInContext(e->context), parameters, (unsigned)count + 1, false));
     LLVMSetFunctionCallConv(e->function, calling_convention);
     mark(e, (LLVMAttributeIndex)LLVMAttributeFunctionIndex, "nounwind", 0);
     for (int i = 0; i < count; i++) {

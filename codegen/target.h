@@ -29,7 +29,8 @@ typedef struct {
     LLVMValueRef (*block_id)(Emitter *e);
     LLVMValueRef (*shared_memory)(Emitter *e, int offset, int bytes);
     void (*barrier)(Emitter *e);
-    /* The i32 `value` of the lane whose number differs from this one's by `mask`. The whole wave must call it. */
+    /* The i32 `value` of the lane whose number differs from this one's by `mask`. The whole wave must call
+     * it. */
     LLVMValueRef (*shuffle_xor)(Emitter *e, LLVMValueRef value, int mask);
 } Target;
 

@@ -56,13 +56,15 @@ static Node *check_name(Checker *c, const Node *syntax, ValueKind *kind)
     for (variable = c->scope->variables; variable; variable = variable->next)
         spelling_consider(&spelling, variable->name);
     return check_error(c, syntax, "'%s' is not defined%s", syntax->name,
-                       strchr(syntax->name, '-') ? "; to subtract, put spaces around the '-'" : check_suggestion(c, &spelling));
+                       strchr(syntax->name, '-') ? "; to subtract, put spaces around the '-'"
+                                                 : check_suggestion(c, &spelling));
 }
 
 static ValueKind kind_of_letter(char letter)
 {
     static const char letters[] = "nxbvstic";
-    static const ValueKind kinds[] = {VALUE_INTEGER, VALUE_NUMBER, VALUE_BOOL, VALUE_VECTOR, VALUE_SYMBOL, VALUE_SYMBOL, VALUE_INSTR, VALUE_COMPUTATION};
+    static const ValueKind kinds[] = {VALUE_INTEGER, VALUE_NUMBER, VALUE_BOOL,  VALUE_VECTOR,
+                                      VALUE_SYMBOL,  VALUE_SYMBOL, VALUE_INSTR, VALUE_COMPUTATION};
     return strchr(letters, letter) ? kinds[strchr(letters, letter) - letters] : VALUE_VECTOR;
 }
 
@@ -74,28 +76,35 @@ static Node *check_call(Checker *c, const Node *syntax, ValueKind *kind)
     for (; helper->name && !streq(helper->name, syntax->name); helper++)
         spelling_consider(&spelling, helper->name);
     if (!table && !helper->name)
-        return check_error(c, syntax, "'%s' is not a function or a table%s", syntax->name, check_suggestion(c, &spelling));
+        return check_error(c, syntax, "'%s' is not a function or a table%s", syntax->name,
+                           check_suggestion(c, &spelling));
     int expected = table ? table->declaration->code : (int)strcspn(helper->signature, ">");
     if (nodes_count(syntax->child) != expected)
-        return check_error(c, syntax, "%s takes %d argument%s, but has %d", syntax->name, expected, expected == 1 ? "" : "s", nodes_count(syntax->child));
+        return check_error(c, syntax, "%s takes %d argument%s, but has %d", syntax->name, expected,
+                           expected == 1 ? "" : "s", nodes_count(syntax->child));
 
     NodeList arguments = {0};
     ValueKind elementwise = VALUE_INTEGER;
     const char *letter = table ? NULL : helper->signature;
-    FOR_NODES (argument, syntax->child) {
+    FOR_NODES(argument, syntax->child)
+    {
         ValueKind given;
         arguments = nodes_append(arguments, check_expression(c, argument, &given));
         if (!letter)
             continue;
         /* The value of a splat is a number to the checker, and an integer where the type is one. */
-        if (given && !helper_accepts(*letter, given) && !(given == VALUE_NUMBER && helper_accepts(*letter, VALUE_INTEGER)))
-            check_error(c, argument, "%s needs %s here, but this is %s", syntax->name, value_kind_name(kind_of_letter(*letter)), value_kind_name(given));
+        if (given && !helper_accepts(*letter, given) &&
+            !(given == VALUE_NUMBER && helper_accepts(*letter, VALUE_INTEGER)))
+            check_error(c, argument, "%s needs %s here, but this is %s", syntax->name,
+                        value_kind_name(kind_of_letter(*letter)), value_kind_name(given));
         if (*letter++ == 'e' && (!given || given == VALUE_VECTOR))
             elementwise = given;
     }
     Node *node = check_slot_node(c, table ? E_TABLE : E_HELPER, syntax, 0, arguments.first);
     node->code = table ? 0 : (int)(helper - helpers);
-    *kind = table ? (table->declaration->slot ? VALUE_NONE : VALUE_BOOL) : letter[1] == 'e' ? elementwise : kind_of_letter(letter[1]);
+    *kind = table              ? (table->declaration->slot ? VALUE_NONE : VALUE_BOOL)
+            : letter[1] == 'e' ? elementwise
+                               : kind_of_letter(letter[1]);
     return node;
 }
 
@@ -106,7 +115,8 @@ static bool is_arithmetic(ValueKind kind)
 
 static bool is_comparable(ValueKind a, ValueKind b)
 {
-    bool constant_and_truth = (a == VALUE_NUMBER && b == VALUE_BOOL) || (a == VALUE_BOOL && b == VALUE_NUMBER);
+    bool constant_and_truth =
+        (a == VALUE_NUMBER && b == VALUE_BOOL) || (a == VALUE_BOOL && b == VALUE_NUMBER);
     return !a || !b || a == b || (is_arithmetic(a) && is_arithmetic(b)) || constant_and_truth;
 }
 
@@ -114,11 +124,14 @@ static bool is_comparable(ValueKind a, ValueKind b)
 static Node *check_among(Checker *c, const Node *syntax, Node *left, ValueKind kind)
 {
     const Node *right = syntax->child->next;
-    const Declaration *group = right->kind == S_NAME && !scope_find(c, right->name) ? map_get(&c->rules->groups, str_of(right->name)) : NULL;
+    const Declaration *group = right->kind == S_NAME && !scope_find(c, right->name)
+                                   ? map_get(&c->rules->groups, str_of(right->name))
+                                   : NULL;
     if (!group && (right->kind != E_VECTOR || kind == VALUE_VECTOR || kind == VALUE_INTEGER))
         return NULL;
     NodeList all = nodes_append((NodeList){0}, left);
-    FOR_NODES (candidate, group ? group->node->child : right->child) {
+    FOR_NODES(candidate, group ? group->node->child : right->child)
+    {
         Node here = *candidate;
         here.offset = group ? right->offset : here.offset;
         all = nodes_append(all, check_expecting(c, &here, kind));
@@ -131,21 +144,28 @@ static Node *check_operator(Checker *c, const Node *syntax, ValueKind *kind)
     Operator op = (Operator)syntax->code;
     bool logical = op == OPERATOR_AND || op == OPERATOR_OR || op == OPERATOR_NOT;
     ValueKind a = VALUE_BOOL, b = VALUE_INTEGER;
-    Node *left = logical ? check_expecting(c, syntax->child, VALUE_BOOL) : check_expression(c, syntax->child, &a), *right = NULL;
+    Node *left =
+             logical ? check_expecting(c, syntax->child, VALUE_BOOL) : check_expression(c, syntax->child, &a),
+         *right = NULL;
     *kind = VALUE_BOOL;
     Node *node = op == OPERATOR_IN ? check_among(c, syntax, left, a) : NULL;
     if (node)
         return node;
     if (syntax->kind == E_BINARY)
-        right = logical ? check_expecting(c, syntax->child->next, VALUE_BOOL) : check_expression(c, syntax->child->next, &b);
+        right = logical ? check_expecting(c, syntax->child->next, VALUE_BOOL)
+                        : check_expression(c, syntax->child->next, &b);
     if (op == OPERATOR_EQ || op == OPERATOR_NE) {
         if (!is_comparable(a, b))
             check_error(c, syntax, "cannot compare %s with %s", value_kind_name(a), value_kind_name(b));
     } else if (!logical && (!is_arithmetic(a) || !is_arithmetic(b))) {
-        check_error(c, syntax, "this operator needs numbers or vectors, but has %s", value_kind_name(is_arithmetic(a) ? b : a));
+        check_error(c, syntax, "this operator needs numbers or vectors, but has %s",
+                    value_kind_name(is_arithmetic(a) ? b : a));
     }
     if (op <= OPERATOR_DIVIDE || op == OPERATOR_NEGATE)
-        *kind = a == VALUE_VECTOR || b == VALUE_VECTOR ? VALUE_VECTOR : !a || !b ? VALUE_NONE : a == VALUE_NUMBER ? a : b;
+        *kind = a == VALUE_VECTOR || b == VALUE_VECTOR ? VALUE_VECTOR
+                : !a || !b                             ? VALUE_NONE
+                : a == VALUE_NUMBER                    ? a
+                                                       : b;
     node = check_node(c, syntax->kind, syntax, left, right, NULL);
     node->code = syntax->code;
     return node;
@@ -154,10 +174,13 @@ static Node *check_operator(Checker *c, const Node *syntax, ValueKind *kind)
 static Node *check_vector(Checker *c, const Node *syntax)
 {
     NodeList elements = {0};
-    FOR_NODES (item, syntax->child) {
+    FOR_NODES(item, syntax->child)
+    {
         bool spread = item->kind == E_SPREAD && item->child;
-        Node *element = check_expecting(c, spread ? item->child : item, spread ? VALUE_VECTOR : VALUE_INTEGER);
-        elements = nodes_append(elements, spread ? check_node(c, E_SPREAD, item, element, NULL, NULL) : element);
+        Node *element =
+            check_expecting(c, spread ? item->child : item, spread ? VALUE_VECTOR : VALUE_INTEGER);
+        elements =
+            nodes_append(elements, spread ? check_node(c, E_SPREAD, item, element, NULL, NULL) : element);
     }
     return check_node(c, E_VECTOR, syntax, elements.first, NULL, NULL);
 }
@@ -165,7 +188,8 @@ static Node *check_vector(Checker *c, const Node *syntax)
 static Node *check_index(Checker *c, const Node *syntax, ValueKind *kind)
 {
     ValueKind whole, position;
-    Node *left = check_expression(c, syntax->child, &whole), *right = check_expression(c, syntax->child->next, &position);
+    Node *left = check_expression(c, syntax->child, &whole),
+         *right = check_expression(c, syntax->child->next, &position);
     if ((whole && !helper_accepts('l', whole)) || !is_arithmetic(position))
         check_error(c, syntax, "cannot index %s by %s", value_kind_name(whole), value_kind_name(position));
     if (whole && position)
@@ -184,15 +208,18 @@ static Node *check_form(Checker *c, const Node *syntax, ValueKind *kind)
     case E_INDEX: return check_index(c, syntax, kind);
     case E_VECTOR: *kind = VALUE_VECTOR; return check_vector(c, syntax);
     case E_CHOICE: {
-        Node *condition = check_expecting(c, syntax->child, VALUE_BOOL), *then = check_expression(c, node_child(syntax, 1), kind);
-        return check_node(c, E_CHOICE, syntax, condition, then, check_expecting(c, node_child(syntax, 2), *kind));
+        Node *condition = check_expecting(c, syntax->child, VALUE_BOOL),
+             *then = check_expression(c, node_child(syntax, 1), kind);
+        return check_node(c, E_CHOICE, syntax, condition, then,
+                          check_expecting(c, node_child(syntax, 2), *kind));
     }
     case E_INTEGER: *kind = VALUE_INTEGER; break;
     case E_NUMBER: *kind = VALUE_NUMBER; break;
     case E_BOOL: *kind = VALUE_BOOL; break;
     case E_STRING: *kind = VALUE_STRING; break;
     case E_ARCH: *kind = VALUE_SYMBOL; break;
-    default: return check_error(c, syntax, "%s cannot be used here", syntax->kind == E_SPREAD ? "'...'" : "this");
+    default:
+        return check_error(c, syntax, "%s cannot be used here", syntax->kind == E_SPREAD ? "'...'" : "this");
     }
     Node *literal = check_slot_node(c, syntax->kind, syntax, 0, NULL);
     literal->integer = syntax->integer;
@@ -202,7 +229,8 @@ static Node *check_form(Checker *c, const Node *syntax, ValueKind *kind)
 Node *check_expression(Checker *c, const Node *syntax, ValueKind *kind)
 {
     *kind = VALUE_NONE;
-    return check_enter(c, syntax) ? check_leave(c, check_form(c, syntax, kind)) : check_error(c, syntax, "too deep");
+    return check_enter(c, syntax) ? check_leave(c, check_form(c, syntax, kind))
+                                  : check_error(c, syntax, "too deep");
 }
 
 Node *check_expecting(Checker *c, const Node *syntax, ValueKind expected)
@@ -212,7 +240,8 @@ Node *check_expecting(Checker *c, const Node *syntax, ValueKind expected)
     bool numbers = (expected == VALUE_NUMBER && (kind == VALUE_INTEGER || kind == VALUE_BOOL)) ||
                    (expected == VALUE_INTEGER && kind == VALUE_NUMBER && node->kind != E_NUMBER);
     if (kind && expected && kind != expected && !numbers)
-        check_error(c, syntax, "expected %s, but this is %s", value_kind_name(expected), value_kind_name(kind));
+        check_error(c, syntax, "expected %s, but this is %s", value_kind_name(expected),
+                    value_kind_name(kind));
     return node;
 }
 

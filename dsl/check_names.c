@@ -100,14 +100,15 @@ static void add_member(Checker *c, const Node *name, bool of_types, bool *member
         const Source *source = c->scope->source;
         c->scope->source = group->source;
         c->nodes++;
-        FOR_NODES (inner, group->node->child)
-            add_member(c, inner, of_types, members);
+        FOR_NODES(inner, group->node->child)
+        add_member(c, inner, of_types, members);
         c->scope->source = source;
         check_leave(c, NULL);
     } else if (of_types) {
         check_error(c, name, "'%s' is not an element type or a group of them", name->name);
     } else {
-        check_error(c, name, "'%s' is not an opcode or a group of them%s", name->name, suggest_opcode(c, name->name, &c->rules->groups));
+        check_error(c, name, "'%s' is not an opcode or a group of them%s", name->name,
+                    suggest_opcode(c, name->name, &c->rules->groups));
     }
 }
 
@@ -115,8 +116,8 @@ const char *check_set(Checker *c, const Node *names, bool of_types)
 {
     _Static_assert(OP_COUNT <= 127 && (int)TYPE_COUNT <= (int)OP_COUNT, "a member of a set is one character");
     bool members[OP_COUNT] = {0};
-    FOR_NODES (name, names)
-        add_member(c, name, of_types, members);
+    FOR_NODES(name, names)
+    add_member(c, name, of_types, members);
     char *set = NEW_ARRAY(&c->rules->arena, char, OP_COUNT);
     for (int member = 1, len = 0; member < OP_COUNT; member++)
         if (members[member])
@@ -131,7 +132,8 @@ void check_opcode(Checker *c, const Node *syntax, Node *node)
         node->slot = variable->slot;
         node->name = variable->opcodes;
     } else if (!(node->code = op_named(str_of(syntax->name)))) {
-        check_error(c, syntax, "'%s' is not an opcode or a pattern%s", syntax->name, suggest_opcode(c, syntax->name, &c->rules->patterns));
+        check_error(c, syntax, "'%s' is not an opcode or a pattern%s", syntax->name,
+                    suggest_opcode(c, syntax->name, &c->rules->patterns));
     }
 }
 
@@ -153,24 +155,26 @@ AttrId check_attribute(Checker *c, const Node *operation, const Node *attribute,
         check_error(c, attribute, "%s has no attribute '%s'%s", op_name(op), attribute->name,
                     spelling.best ? check_suggestion(c, &spelling) : buf_text(&all));
     else
-        check_error(c, attribute, "%s stands for several opcodes, so its attributes can only be carried by 'rest...'", operation->name);
+        check_error(c, attribute,
+                    "%s stands for several opcodes, so its attributes can only be carried by 'rest...'",
+                    operation->name);
     buf_free(&all);
     return A_NONE;
 }
 
 const Node *check_value_argument(const Node *operation, const char *name)
 {
-    FOR_NODES (attribute, operation->child->next)
-        if (attribute->kind == S_ATTRIBUTE && streq(attribute->name, name))
-            return attribute->child;
+    FOR_NODES(attribute, operation->child->next)
+    if (attribute->kind == S_ATTRIBUTE && streq(attribute->name, name))
+        return attribute->child;
     return NULL;
 }
 
 static bool has_spread(const Node *nodes)
 {
-    FOR_NODES (node, nodes)
-        if (node->kind == E_SPREAD)
-            return true;
+    FOR_NODES(node, nodes)
+    if (node->kind == E_SPREAD)
+        return true;
     return false;
 }
 
@@ -181,27 +185,30 @@ void check_completeness(Checker *c, const Node *operation, Opcode op)
     const Node *operands = operation->child->child;
     int arity = op_info[op].arity;
     if (arity >= 0 && !has_spread(operands) && nodes_count(operands) != arity)
-        check_error(c, operation, "%s takes %d operand%s, but has %d", op_name(op), arity, arity == 1 ? "" : "s", nodes_count(operands));
+        check_error(c, operation, "%s takes %d operand%s, but has %d", op_name(op), arity,
+                    arity == 1 ? "" : "s", nodes_count(operands));
     for (const uint8_t *id = op_info[op].attrs; *id && !has_spread(operation->child->next); id++)
         if (attr_info[*id].form == FORM_REQUIRED && !check_value_argument(operation, attr_info[*id].name))
-            check_error(c, operation, "%s needs its attribute %s, which has no default", op_name(op), attr_info[*id].name);
+            check_error(c, operation, "%s needs its attribute %s, which has no default", op_name(op),
+                        attr_info[*id].name);
 }
 
 const Declaration *check_named_pattern(Checker *c, const Node *operation)
 {
-    const Declaration *pattern = scope_find(c, operation->name) ? NULL : map_get(&c->rules->patterns, str_of(operation->name));
+    const Declaration *pattern =
+        scope_find(c, operation->name) ? NULL : map_get(&c->rules->patterns, str_of(operation->name));
     if (!pattern)
         return NULL;
     const Node *operands = pattern->node->child->child, *values = node_child(pattern->node, 1)->child;
     if (has_spread(operation->child->child) || nodes_count(operation->child->child) != nodes_count(operands))
         check_error(c, operation, "the pattern %s takes %d operands", operation->name, nodes_count(operands));
-    FOR_NODES (value, values)
-        if (!check_value_argument(operation, value->name))
-            check_error(c, operation, "the pattern %s needs a value for %s", operation->name, value->name);
+    FOR_NODES(value, values)
+    if (!check_value_argument(operation, value->name))
+        check_error(c, operation, "the pattern %s needs a value for %s", operation->name, value->name);
     if (nodes_count(operation->child->next) != nodes_count(values))
         check_error(c, operation, "the pattern %s takes %d attributes", operation->name, nodes_count(values));
-    FOR_NODES (operand, operands)
-        if (operand->kind != S_VARIABLE)
-            check_error(c, operation, "the operands of the pattern %s must be plain variables", operation->name);
+    FOR_NODES(operand, operands)
+    if (operand->kind != S_VARIABLE)
+        check_error(c, operation, "the operands of the pattern %s must be plain variables", operation->name);
     return c->failed ? NULL : pattern;
 }

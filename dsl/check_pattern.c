@@ -16,7 +16,8 @@ static Variable *bind(Checker *c, const Node *name, ValueKind kind)
         return scope_add(c, name, kind);
     bool numbers = helper_accepts('x', kind) && helper_accepts('x', variable->kind);
     if (variable->kind && kind && variable->kind != kind && !numbers)
-        check_error(c, name, "%s is %s here, but %s elsewhere", name->name, value_kind_name(kind), value_kind_name(variable->kind));
+        check_error(c, name, "%s is %s here, but %s elsewhere", name->name, value_kind_name(kind),
+                    value_kind_name(variable->kind));
     if (!variable->kind)
         variable->kind = kind;
     return variable;
@@ -28,7 +29,8 @@ static Node *check_vector_value(Checker *c, const Node *syntax)
 {
     NodeList elements = {0};
     int spreads = 0;
-    FOR_NODES (item, syntax->child) {
+    FOR_NODES(item, syntax->child)
+    {
         if (item->kind != E_SPREAD) {
             elements = nodes_append(elements, check_value(c, item, VALUE_INTEGER));
             continue;
@@ -61,12 +63,15 @@ static Node *check_attribute_value(Checker *c, const Node *syntax, AttrId id)
 {
     const AttrInfo *info = &attr_info[id];
     if (syntax->kind == S_FUNCTION)
-        return check_error(c, syntax, "a pattern cannot spell out a computation; name its operation, as in to_apply=add, or bind it");
+        return check_error(
+            c, syntax,
+            "a pattern cannot spell out a computation; name its operation, as in to_apply=add, or bind it");
     if (syntax->kind == S_NAME) {
         const Variable *variable = scope_find(c, syntax->name);
         if (!variable && info->kind == ATTR_ENUM && str_index(info->values, str_of(syntax->name)) >= 0)
             return check_slot_node(c, E_SYMBOL, syntax, 0, NULL);
-        if (info->kind == ATTR_COMPUTATION && (variable ? !!variable->opcodes : op_named(str_of(syntax->name)) != OP_UNKNOWN)) {
+        if (info->kind == ATTR_COMPUTATION &&
+            (variable ? !!variable->opcodes : op_named(str_of(syntax->name)) != OP_UNKNOWN)) {
             Node *reducer = check_node(c, V_REDUCER, syntax, NULL, NULL, NULL);
             check_opcode(c, syntax, reducer);
             return reducer;
@@ -77,7 +82,8 @@ static Node *check_attribute_value(Checker *c, const Node *syntax, AttrId id)
 
 static Node *check_spread(Checker *c, const Node *spread, NodeKind kind, ValueKind value)
 {
-    return check_slot_node(c, kind, spread->child ? spread->child : spread, spread->child ? bind(c, spread->child, value)->slot : -1, NULL);
+    return check_slot_node(c, kind, spread->child ? spread->child : spread,
+                           spread->child ? bind(c, spread->child, value)->slot : -1, NULL);
 }
 
 static Node *check_operation(Checker *c, const Node *syntax)
@@ -85,16 +91,19 @@ static Node *check_operation(Checker *c, const Node *syntax)
     Node *node = check_node(c, P_OPERATION, syntax, NULL, NULL, NULL);
     check_opcode(c, syntax, node);
     NodeList operands = {0};
-    FOR_NODES (operand, syntax->child->child)
-        operands = nodes_append(operands, operand->kind == E_SPREAD ? check_spread(c, operand, P_LIST, VALUE_LIST) : check_instruction(c, operand));
+    FOR_NODES(operand, syntax->child->child)
+    operands = nodes_append(operands, operand->kind == E_SPREAD ? check_spread(c, operand, P_LIST, VALUE_LIST)
+                                                                : check_instruction(c, operand));
     NodeList parts = nodes_append((NodeList){0}, check_node(c, S_GROUP, syntax, operands.first, NULL, NULL));
-    FOR_NODES (attribute, syntax->child->next) {
+    FOR_NODES(attribute, syntax->child->next)
+    {
         if (attribute->kind == E_SPREAD) {
             parts = nodes_append(parts, check_spread(c, attribute, P_REST, VALUE_REST));
             continue;
         }
         AttrId id = check_attribute(c, syntax, attribute, (Opcode)node->code);
-        parts = nodes_append(parts, check_node(c, P_ATTRIBUTE, attribute, check_attribute_value(c, attribute->child, id), NULL, NULL));
+        parts = nodes_append(parts, check_node(c, P_ATTRIBUTE, attribute,
+                                               check_attribute_value(c, attribute->child, id), NULL, NULL));
         parts.last->code = (int)id;
     }
     check_completeness(c, syntax, (Opcode)node->code);
@@ -108,34 +117,40 @@ static Node *use_named_pattern(Checker *c, const Node *use, const Declaration *p
     Scope *caller = c->scope, scope = {.source = pattern->source};
     const Node *operands = pattern->node->child->child, *values = node_child(pattern->node, 1)->child;
     c->scope = &scope;
-    FOR_NODES (parameter, operands)
-        scope_add(c, parameter, VALUE_INSTR);
-    FOR_NODES (parameter, values)
-        scope_add(c, parameter, VALUE_NONE);
+    FOR_NODES(parameter, operands)
+    scope_add(c, parameter, VALUE_INSTR);
+    FOR_NODES(parameter, values)
+    scope_add(c, parameter, VALUE_NONE);
     Variable *parameters = scope.variables;
     NodeList alternatives = {0}, steps = {0};
-    FOR_NODES (alternative, node_child(pattern->node, 2)) {
+    FOR_NODES(alternative, node_child(pattern->node, 2))
+    {
         scope = (Scope){.source = pattern->source, .variables = parameters};
         alternatives = nodes_append(alternatives, check_pattern(c, alternative->child));
     }
     c->scope = caller;
 
-    NodeList after = nodes_append((NodeList){0}, check_node(c, P_EITHER, use, alternatives.first, NULL, NULL));
+    NodeList after =
+        nodes_append((NodeList){0}, check_node(c, P_EITHER, use, alternatives.first, NULL, NULL));
     for (const Variable *parameter = parameters; parameter; parameter = parameter->next) {
         const Node *argument = check_value_argument(use, parameter->name);
         if (argument && check_is_constant(argument))
-            steps = nodes_append(steps, check_node(c, P_LET, use, check_slot_node(c, P_BIND, use, parameter->slot, NULL),
+            steps = nodes_append(steps, check_node(c, P_LET, use,
+                                                   check_slot_node(c, P_BIND, use, parameter->slot, NULL),
                                                    check_expecting(c, argument, VALUE_NONE), NULL));
         else if (argument)
-            after = nodes_append(after, check_node(c, P_LET, use, check_value(c, argument, parameter->kind),
-                                                   check_slot_node(c, E_SLOT, use, parameter->slot, NULL), NULL));
+            after =
+                nodes_append(after, check_node(c, P_LET, use, check_value(c, argument, parameter->kind),
+                                               check_slot_node(c, E_SLOT, use, parameter->slot, NULL), NULL));
     }
     const Node *argument = use->child->child;
-    FOR_NODES (operand, operands) {
+    FOR_NODES(operand, operands)
+    {
         const Variable *parameter = parameters;
         while (!streq(parameter->name, operand->name))
             parameter = parameter->next;
-        after = nodes_append(after, check_slot_node(c, P_AT, argument, parameter->slot, check_instruction(c, argument)));
+        after = nodes_append(
+            after, check_slot_node(c, P_AT, argument, parameter->slot, check_instruction(c, argument)));
         argument = argument->next;
     }
     return check_node(c, P_EVERY, use, nodes_append(steps, after.first).first, NULL, NULL);
@@ -149,22 +164,27 @@ static Node *check_form(Checker *c, const Node *syntax)
         Variable *variable = bind(c, syntax, VALUE_INSTR);
         const Node *definition = variable->definition;
         variable->definition = NULL;
-        return check_slot_node(c, P_BIND, syntax, variable->slot, definition ? check_instruction(c, definition) : NULL);
+        return check_slot_node(c, P_BIND, syntax, variable->slot,
+                               definition ? check_instruction(c, definition) : NULL);
     }
     case S_SHAPED: {
-        Node *type = check_value(c, &(Node){.kind = S_NAME, .offset = syntax->offset, .name = syntax->name}, VALUE_SYMBOL);
+        Node *type = check_value(c, &(Node){.kind = S_NAME, .offset = syntax->offset, .name = syntax->name},
+                                 VALUE_SYMBOL);
         Node *dims = check_value(c, syntax->child, VALUE_VECTOR);
         return check_node(c, P_SHAPED, syntax, type, dims, check_instruction(c, syntax->child->next));
     }
     case S_SPLAT:
     case S_CONSTANT:
-        return check_node(c, syntax->kind == S_SPLAT ? P_SPLAT : P_CONSTANT, syntax, check_value(c, syntax->child, VALUE_NUMBER), NULL, NULL);
+        return check_node(c, syntax->kind == S_SPLAT ? P_SPLAT : P_CONSTANT, syntax,
+                          check_value(c, syntax->child, VALUE_NUMBER), NULL, NULL);
     case S_OPERATION: {
         const Declaration *pattern = check_named_pattern(c, syntax);
         return pattern ? use_named_pattern(c, syntax, pattern) : check_operation(c, syntax);
     }
     case S_NAME:
-        return streq(syntax->name, "_") ? anything(c, syntax) : check_error(c, syntax, "an instruction's name starts with %%, as in %%%s", syntax->name);
+        return streq(syntax->name, "_")
+                   ? anything(c, syntax)
+                   : check_error(c, syntax, "an instruction's name starts with %%, as in %%%s", syntax->name);
     default: return check_error(c, syntax, "this cannot be used in a pattern");
     }
 }
@@ -188,7 +208,8 @@ Node *check_let(Checker *c, const Node *let)
 static const Node *find_root(Checker *c, const Node *statements)
 {
     const Node *root = NULL;
-    FOR_NODES (statement, statements) {
+    FOR_NODES(statement, statements)
+    {
         if (statement->kind == S_WHEN || statement->kind == S_LET)
             continue;
         if (root && root->kind != S_DEFINE)
@@ -206,17 +227,23 @@ Node *check_pattern(Checker *c, const Node *statements)
     if (!root)
         return check_error(c, statements, "a pattern needs an instruction");
     NodeList steps = nodes_append((NodeList){0}, check_instruction(c, root));
-    FOR_NODES (statement, statements) {
+    FOR_NODES(statement, statements)
+    {
         if (statement->kind == S_DEFINE && scope_find(c, statement->name)->definition)
-            check_error(c, statement, "%s is not used by the last instruction, which is the root of the pattern", statement->name);
+            check_error(c, statement,
+                        "%s is not used by the last instruction, which is the root of the pattern",
+                        statement->name);
         else if (statement->kind == S_WHEN)
-            steps = nodes_append(steps, check_node(c, P_WHEN, statement, check_expecting(c, statement->child, VALUE_BOOL), NULL, NULL));
+            steps =
+                nodes_append(steps, check_node(c, P_WHEN, statement,
+                                               check_expecting(c, statement->child, VALUE_BOOL), NULL, NULL));
         else if (statement->kind == S_LET)
             steps = nodes_append(steps, check_let(c, statement));
     }
     FOR_EACH (deferred, c->scope->deferred) {
         const Node *at = deferred->syntax;
-        Node *equal = check_node(c, E_BINARY, at, check_slot_node(c, E_SLOT, at, deferred->slot, NULL), check_expecting(c, at, deferred->kind), NULL);
+        Node *equal = check_node(c, E_BINARY, at, check_slot_node(c, E_SLOT, at, deferred->slot, NULL),
+                                 check_expecting(c, at, deferred->kind), NULL);
         equal->code = OPERATOR_EQ;
         steps = nodes_append(steps, check_node(c, P_WHEN, at, equal, NULL, NULL));
     }

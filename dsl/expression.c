@@ -23,7 +23,8 @@ static bool is_real_or_complex(Value a, Value b)
 
 static Value arithmetic(Frame *frame, Operator op, Value a, Value b)
 {
-    static bool (*const on_integers[])(int64_t, int64_t, int64_t *) = {checked_add, checked_sub, checked_mul, divide};
+    static bool (*const on_integers[])(int64_t, int64_t, int64_t *) = {checked_add, checked_sub, checked_mul,
+                                                                       divide};
     if (!is_real_or_complex(a, b))
         return value_map(frame->arena, a, b, on_integers[op]);
     Scalar x = value_number(a), y = value_number(b);
@@ -33,15 +34,20 @@ static Value arithmetic(Frame *frame, Operator op, Value a, Value b)
     case OPERATOR_ADD: return number_value(x.re + y.re, x.im + y.im);
     case OPERATOR_SUBTRACT: return number_value(x.re - y.re, x.im - y.im);
     case OPERATOR_MULTIPLY:
-        return real ? number_value(x.re * y.re, 0) : number_value(x.re * y.re - x.im * y.im, x.re * y.im + x.im * y.re);
+        return real ? number_value(x.re * y.re, 0)
+                    : number_value(x.re * y.re - x.im * y.im, x.re * y.im + x.im * y.re);
     default:
-        return real ? number_value(x.re / y.re, 0) : number_value((x.re * y.re + x.im * y.im) / norm, (x.im * y.re - x.re * y.im) / norm);
+        return real ? number_value(x.re / y.re, 0)
+                    : number_value((x.re * y.re + x.im * y.im) / norm, (x.im * y.re - x.re * y.im) / norm);
     }
 }
 
 static bool order_satisfies(Operator op, int64_t sign)
 {
-    return op == OPERATOR_LT ? sign < 0 : op == OPERATOR_LE ? sign <= 0 : op == OPERATOR_GT ? sign > 0 : sign >= 0;
+    return op == OPERATOR_LT   ? sign < 0
+           : op == OPERATOR_LE ? sign <= 0
+           : op == OPERATOR_GT ? sign > 0
+                               : sign >= 0;
 }
 
 /* Vectors are in an order when every pair of elements is. */
@@ -86,7 +92,9 @@ static Value binary(Frame *frame, const Node *node)
         return NO_VALUE;
     if (op == OPERATOR_EQ || op == OPERATOR_NE)
         return bool_value(value_equal(a, b) == (op == OPERATOR_EQ));
-    return op == OPERATOR_IN ? contained(a, b) : op <= OPERATOR_DIVIDE ? arithmetic(frame, op, a, b) : comparison(frame, op, a, b);
+    return op == OPERATOR_IN       ? contained(a, b)
+           : op <= OPERATOR_DIVIDE ? arithmetic(frame, op, a, b)
+                                   : comparison(frame, op, a, b);
 }
 
 static Value unary(Frame *frame, const Node *node)
@@ -102,7 +110,8 @@ static Value unary(Frame *frame, const Node *node)
 static Value vector(Frame *frame, const Node *node)
 {
     VEC(int64_t) elements = {0};
-    FOR_NODES (item, node->child) {
+    FOR_NODES(item, node->child)
+    {
         bool spread = item->kind == E_SPREAD;
         Value value = expression_value(frame, spread ? item->child : item);
         if (value.kind != (spread ? VALUE_VECTOR : VALUE_INTEGER) || elements.len > LONGEST_VECTOR)
@@ -118,10 +127,12 @@ static Value vector(Frame *frame, const Node *node)
 static Value index_into(Frame *frame, const Node *node)
 {
     Value whole = expression_value(frame, node->child), where = expression_value(frame, node->child->next);
-    if ((whole.kind != VALUE_VECTOR && whole.kind != VALUE_LIST) || (where.kind != VALUE_INTEGER && where.kind != VALUE_VECTOR))
+    if ((whole.kind != VALUE_VECTOR && whole.kind != VALUE_LIST) ||
+        (where.kind != VALUE_INTEGER && where.kind != VALUE_VECTOR))
         return NO_VALUE;
     int len = whole.kind == VALUE_LIST ? whole.list.len : whole.vector.len;
-    Ints positions = ints_copy(frame->arena, where.kind == VALUE_VECTOR ? where.vector : (Ints){&where.integer, 1});
+    Ints positions =
+        ints_copy(frame->arena, where.kind == VALUE_VECTOR ? where.vector : (Ints){&where.integer, 1});
     FOR_EACH (position, positions) {
         if (*position < -len || *position >= len)
             return NO_VALUE;
@@ -133,14 +144,15 @@ static Value index_into(Frame *frame, const Node *node)
     Instr **picked = NEW_ARRAY(frame->arena, Instr *, positions.len);
     for (int i = 0; i < positions.len; i++)
         picked[i] = whole.list.at[positions.at[i]];
-    return where.kind == VALUE_INTEGER ? (Value){VALUE_INSTR, .instr = picked[0]} : (Value){VALUE_LIST, .list = {picked, positions.len}};
+    return where.kind == VALUE_INTEGER ? (Value){VALUE_INSTR, .instr = picked[0]}
+                                       : (Value){VALUE_LIST, .list = {picked, positions.len}};
 }
 
 static bool is_among(Frame *frame, Value value, const Node *candidates)
 {
-    FOR_NODES (candidate, candidates)
-        if (candidate->kind == P_ANY || value_equal(value, expression_value(frame, candidate)))
-            return true;
+    FOR_NODES(candidate, candidates)
+    if (candidate->kind == P_ANY || value_equal(value, expression_value(frame, candidate)))
+        return true;
     return false;
 }
 
@@ -162,7 +174,8 @@ static Value call(Frame *frame, const Node *node)
 {
     Value arguments[MOST_ARGUMENTS] = {0};
     int count = 0;
-    FOR_NODES (argument, node->child) {
+    FOR_NODES(argument, node->child)
+    {
         Value value = expression_value(frame, argument);
         if (!value.kind)
             return NO_VALUE;
@@ -175,7 +188,8 @@ static Value call(Frame *frame, const Node *node)
         }
         arguments[count++] = value;
     }
-    return node->kind == E_HELPER ? helpers[node->code].call(frame, arguments) : look_up(frame, node, arguments);
+    return node->kind == E_HELPER ? helpers[node->code].call(frame, arguments)
+                                  : look_up(frame, node, arguments);
 }
 
 Value expression_value(Frame *frame, const Node *node)
@@ -194,7 +208,9 @@ Value expression_value(Frame *frame, const Node *node)
     case E_BINARY: return binary(frame, node);
     case E_CHOICE: {
         Value condition = expression_value(frame, node->child);
-        return condition.kind == VALUE_BOOL ? expression_value(frame, node_child(node, condition.integer ? 1 : 2)) : NO_VALUE;
+        return condition.kind == VALUE_BOOL
+                   ? expression_value(frame, node_child(node, condition.integer ? 1 : 2))
+                   : NO_VALUE;
     }
     case E_AMONG: {
         Value value = expression_value(frame, node->child);

@@ -67,14 +67,17 @@ static bool is_nonnegative(const Instr *instr, int depth)
     case OP_EXP: return type_is(type, KIND_FLOAT);
     case OP_MULTIPLY: return type_is(type, KIND_FLOAT) && x[0] == x[1];
     case OP_IOTA:
-        return type_is(type, KIND_FLOAT) || instr_dims(instr).at[attr_int(instr, A_IOTA_DIMENSION)] <= scalar_highest(type).i;
+        return type_is(type, KIND_FLOAT) ||
+               instr_dims(instr).at[attr_int(instr, A_IOTA_DIMENSION)] <= scalar_highest(type).i;
     case OP_BROADCAST:
     case OP_RESHAPE:
     case OP_TRANSPOSE:
     case OP_SLICE: return is_nonnegative(x[0], depth - 1);
     case OP_MAXIMUM: return is_nonnegative(x[0], depth - 1) || is_nonnegative(x[1], depth - 1);
     case OP_MINIMUM:
-    case OP_SELECT: return is_nonnegative(x[instr->arity - 2], depth - 1) && is_nonnegative(x[instr->arity - 1], depth - 1);
+    case OP_SELECT:
+        return is_nonnegative(x[instr->arity - 2], depth - 1) &&
+               is_nonnegative(x[instr->arity - 1], depth - 1);
     default: return false;
     }
 }
@@ -117,13 +120,17 @@ HELPER(opcode)
 HELPER(element)
 {
     const Shape *tuple = in[0].instr->shape;
-    return in[1].integer >= 0 && in[1].integer < tuple->arity ? type_value(tuple->elements[in[1].integer]->type) : NO_VALUE;
+    return in[1].integer >= 0 && in[1].integer < tuple->arity
+               ? type_value(tuple->elements[in[1].integer]->type)
+               : NO_VALUE;
 }
 
 HELPER(element_dims)
 {
     const Shape *tuple = in[0].instr->shape;
-    return in[1].integer >= 0 && in[1].integer < tuple->arity ? vector_value(tuple->elements[in[1].integer]->dims) : NO_VALUE;
+    return in[1].integer >= 0 && in[1].integer < tuple->arity
+               ? vector_value(tuple->elements[in[1].integer]->dims)
+               : NO_VALUE;
 }
 
 HELPER(same_shape)
@@ -133,7 +140,8 @@ HELPER(same_shape)
 
 HELPER(is_matmul)
 {
-    return bool_value((in[0].instr->op == OP_DOT || in[0].instr->op == OP_GEMM) && dims_is_matmul(in[0].instr));
+    return bool_value((in[0].instr->op == OP_DOT || in[0].instr->op == OP_GEMM) &&
+                      dims_is_matmul(in[0].instr));
 }
 
 HELPER(product_extents)
@@ -165,7 +173,8 @@ HELPER(splat_values)
     for (int i = 0; i < in[0].list.len; i++) {
         Scalar value;
         ElemType type = instr_type(in[0].list.at[i]);
-        if (!type_is(type, KINDS_INTEGER) || !instr_splat_value(in[0].list.at[i], &value) || !value_of_scalar(type, value).kind)
+        if (!type_is(type, KINDS_INTEGER) || !instr_splat_value(in[0].list.at[i], &value) ||
+            !value_of_scalar(type, value).kind)
             return NO_VALUE;
         at[i] = value.i;
     }
@@ -175,7 +184,9 @@ HELPER(splat_values)
 HELPER(identity)
 {
     Scalar value;
-    return reducer_identity(in[0].computation, &value) ? value_of_scalar(instr_type(in[0].computation->root), value) : NO_VALUE;
+    return reducer_identity(in[0].computation, &value)
+               ? value_of_scalar(instr_type(in[0].computation->root), value)
+               : NO_VALUE;
 }
 
 /* ---- Types and numbers */
@@ -352,12 +363,15 @@ HELPER(iota)
 
 HELPER(fill)
 {
-    return is_length(in[0].integer) ? vector_value(ints_fill(frame->arena, (int)in[0].integer, in[1].integer)) : NO_VALUE;
+    return is_length(in[0].integer) ? vector_value(ints_fill(frame->arena, (int)in[0].integer, in[1].integer))
+                                    : NO_VALUE;
 }
 
 HELPER(others)
 {
-    return is_length(in[0].integer) ? vector_value(ints_others(frame->arena, (int)in[0].integer, in[1].vector)) : NO_VALUE;
+    return is_length(in[0].integer)
+               ? vector_value(ints_others(frame->arena, (int)in[0].integer, in[1].vector))
+               : NO_VALUE;
 }
 
 HELPER(argsort)
@@ -381,12 +395,15 @@ HELPER(sort)
 HELPER(inverse)
 {
     Ints v = in[0].vector;
-    return v.len <= MAX_RANK && ints_are_distinct_below(v, v.len) ? vector_value(ints_inverse(frame->arena, v)) : NO_VALUE;
+    return v.len <= MAX_RANK && ints_are_distinct_below(v, v.len)
+               ? vector_value(ints_inverse(frame->arena, v))
+               : NO_VALUE;
 }
 
 HELPER(find)
 {
-    Ints wanted = ints_copy(frame->arena, in[1].kind == VALUE_VECTOR ? in[1].vector : (Ints){&in[1].integer, 1});
+    Ints wanted =
+        ints_copy(frame->arena, in[1].kind == VALUE_VECTOR ? in[1].vector : (Ints){&in[1].integer, 1});
     FOR_EACH (element, wanted)
         if ((*(int64_t *)element = ints_find(in[0].vector, *element)) < 0)
             return NO_VALUE;
@@ -405,7 +422,8 @@ HELPER(nonzero)
 
 HELPER(put)
 {
-    Ints v = ints_copy(frame->arena, in[0].vector), where = in[1].kind == VALUE_VECTOR ? in[1].vector : (Ints){&in[1].integer, 1};
+    Ints v = ints_copy(frame->arena, in[0].vector),
+         where = in[1].kind == VALUE_VECTOR ? in[1].vector : (Ints){&in[1].integer, 1};
     if (in[2].kind == VALUE_VECTOR && in[2].vector.len != where.len)
         return NO_VALUE;
     for (int i = 0; i < where.len; i++) {
@@ -443,15 +461,55 @@ HELPER(paired_axis)
 #define ENTRY(name, signature) {#name, signature, helper_##name}
 
 const Helper helpers[] = {
-    ENTRY(users, "i>n"), ENTRY(unshared, "i>b"), ENTRY(rank, "i>n"), ENTRY(dims, "i>v"), ENTRY(count, "i>n"),
-    ENTRY(type, "i>s"), ENTRY(opcode, "i>s"), ENTRY(element, "in>s"), ENTRY(element_dims, "in>v"), ENTRY(same_shape, "ii>b"),
-    ENTRY(is_matmul, "i>b"), ENTRY(product_extents, "i>v"), ENTRY(is_splat, "i>b"), ENTRY(is_nonnegative, "i>b"), ENTRY(splat_values, "l>v"),
-    ENTRY(identity, "c>x"), ENTRY(is_float, "t>b"), ENTRY(is_complex, "t>b"), ENTRY(is_integer, "t>b"),
-    ENTRY(is_unsigned, "t>b"), ENTRY(bits, "t>n"), ENTRY(holds, "tt>b"), ENTRY(part, "t>s"), ENTRY(complex_of, "t>s"),
-    ENTRY(unsigned_of, "t>s"), ENTRY(lowest, "t>x"), ENTRY(highest, "t>x"), ENTRY(rounded, "tx>x"), ENTRY(is_normal, "tx>b"),
-    ENTRY(is_power_of_two, "x>b"), ENTRY(log2, "n>n"), ENTRY(divisor, "nn>n"), ENTRY(min, "ee>e"), ENTRY(max, "ee>e"),
-    ENTRY(mod, "ee>e"), ENTRY(round_up, "ee>e"), ENTRY(len, "l>n"), ENTRY(sum, "v>n"), ENTRY(product, "v>n"),
-    ENTRY(iota, "n>v"), ENTRY(fill, "nn>v"), ENTRY(others, "nv>v"), ENTRY(argsort, "v>v"), ENTRY(sort, "v>v"),
-    ENTRY(inverse, "v>v"), ENTRY(find, "ve>e"), ENTRY(nonzero, "v>v"), ENTRY(put, "vee>v"), ENTRY(reshaped_dims, "vv>v"),
-    ENTRY(paired_axis, "v>n"), {0},
+    ENTRY(users, "i>n"),
+    ENTRY(unshared, "i>b"),
+    ENTRY(rank, "i>n"),
+    ENTRY(dims, "i>v"),
+    ENTRY(count, "i>n"),
+    ENTRY(type, "i>s"),
+    ENTRY(opcode, "i>s"),
+    ENTRY(element, "in>s"),
+    ENTRY(element_dims, "in>v"),
+    ENTRY(same_shape, "ii>b"),
+    ENTRY(is_matmul, "i>b"),
+    ENTRY(product_extents, "i>v"),
+    ENTRY(is_splat, "i>b"),
+    ENTRY(is_nonnegative, "i>b"),
+    ENTRY(splat_values, "l>v"),
+    ENTRY(identity, "c>x"),
+    ENTRY(is_float, "t>b"),
+    ENTRY(is_complex, "t>b"),
+    ENTRY(is_integer, "t>b"),
+    ENTRY(is_unsigned, "t>b"),
+    ENTRY(bits, "t>n"),
+    ENTRY(holds, "tt>b"),
+    ENTRY(part, "t>s"),
+    ENTRY(complex_of, "t>s"),
+    ENTRY(unsigned_of, "t>s"),
+    ENTRY(lowest, "t>x"),
+    ENTRY(highest, "t>x"),
+    ENTRY(rounded, "tx>x"),
+    ENTRY(is_normal, "tx>b"),
+    ENTRY(is_power_of_two, "x>b"),
+    ENTRY(log2, "n>n"),
+    ENTRY(divisor, "nn>n"),
+    ENTRY(min, "ee>e"),
+    ENTRY(max, "ee>e"),
+    ENTRY(mod, "ee>e"),
+    ENTRY(round_up, "ee>e"),
+    ENTRY(len, "l>n"),
+    ENTRY(sum, "v>n"),
+    ENTRY(product, "v>n"),
+    ENTRY(iota, "n>v"),
+    ENTRY(fill, "nn>v"),
+    ENTRY(others, "nv>v"),
+    ENTRY(argsort, "v>v"),
+    ENTRY(sort, "v>v"),
+    ENTRY(inverse, "v>v"),
+    ENTRY(find, "ve>e"),
+    ENTRY(nonzero, "v>v"),
+    ENTRY(put, "vee>v"),
+    ENTRY(reshaped_dims, "vv>v"),
+    ENTRY(paired_axis, "v>n"),
+    {0},
 };

@@ -82,7 +82,8 @@ static bool has_same_files(const Layer *builtin, const FileVec *files)
     bool same = builtin->file_count == files->len;
     for (int i = 0; same && i < files->len; i++) {
         const Source *a = &builtin->files[i].source, *b = &files->at[i].source;
-        same = streq(base_name(a->name), base_name(b->name)) && str_equal((Str){a->text, a->len}, (Str){b->text, b->len});
+        same = streq(base_name(a->name), base_name(b->name)) &&
+               str_equal((Str){a->text, a->len}, (Str){b->text, b->len});
     }
     return same;
 }
@@ -94,12 +95,15 @@ static bool parse_layer(RuleSet *rules, Layer *layer, Diag *diag)
     const Node *stated = NULL;
     for (RuleFile *file = (RuleFile *)layer->files; file < layer->files + layer->file_count; file++) {
         file->declarations = rules_parse(&rules->arena, &file->source, diag);
-        FOR_NODES (node, file->declarations) {
+        FOR_NODES(node, file->declarations)
+        {
             if (node->kind != D_LAYER)
                 continue;
             const char *parent = node->child ? node->child->name : NULL;
-            if (stated && (!streq(stated->name, node->name) || !streq(parent ? parent : "", layer->parent ? layer->parent : "")))
-                diag_report(diag, (Span){&file->source, (size_t)node->offset}, "another file of this folder declares the layer differently");
+            if (stated && (!streq(stated->name, node->name) ||
+                           !streq(parent ? parent : "", layer->parent ? layer->parent : "")))
+                diag_report(diag, (Span){&file->source, (size_t)node->offset},
+                            "another file of this folder declares the layer differently");
             stated = node;
             layer->name = node->name;
             layer->parent = parent;
@@ -137,7 +141,8 @@ static bool load_parent(RuleSet *rules, const char *path, const Layer *layer, in
         return load(rules, sibling, depth + 1, diag);
     if (builtin || is_folder(usual))
         return load(rules, usual, depth + 1, diag);
-    return diag_error(diag, NOWHERE, "%s extends the layer %s, but there is no %s or %s", path, parent, sibling, usual);
+    return diag_error(diag, NOWHERE, "%s extends the layer %s, but there is no %s or %s", path, parent,
+                      sibling, usual);
 }
 
 static bool all_are_builtin(const RuleSet *rules)
@@ -154,7 +159,8 @@ static bool all_are_builtin(const RuleSet *rules)
 static bool find_files(RuleSet *rules, const char *path, const Layer *builtin, FileVec *files, Diag *diag)
 {
     const char *relative = str_starts_with(str_of(path), "./") ? path + 2 : path;
-    bool names_builtin = builtin && streq(relative + (str_starts_with(str_of(relative), "rules/") ? 6 : 0), builtin->name);
+    bool names_builtin =
+        builtin && streq(relative + (str_starts_with(str_of(relative), "rules/") ? 6 : 0), builtin->name);
     if (is_folder(path)) {
         if (!read_folder(&rules->arena, path, files, diag))
             return false;

@@ -65,13 +65,14 @@ typedef enum {
     P_ANY,
     P_BIND,      /* slot (pattern, if any) */
     P_LIST,      /* slot, or -1: any number of operands */
-    P_OPERATION, /* code: opcode, or 0 with a slot and a set in `name` (S_GROUP of operands, P_ATTRIBUTE or P_REST...) */
+    P_OPERATION, /* code: opcode, or 0 with a slot and a set in `name` (S_GROUP of operands, P_ATTRIBUTE or
+                    P_REST...) */
     P_ATTRIBUTE, /* code: AttrId (value pattern) */
     P_REST,      /* slot, or -1 */
     P_SHAPED,    /* (value pattern of the type, of the dimensions, pattern) */
     P_SPLAT,     /* (value pattern) */
     P_CONSTANT,  /* (value pattern) */
-    P_EVERY,       /* (patterns) */
+    P_EVERY,     /* (patterns) */
     P_EITHER,    /* (patterns) */
     P_AT,        /* slot (pattern for the instruction in that slot) */
     P_WHEN,      /* (condition) */
@@ -82,7 +83,8 @@ typedef enum {
     V_REDUCER, /* like P_OPERATION, with no children: a computation of one binary operation */
 
     /* Replacements: these, P_WHEN, P_LET, or an expression that gives an instruction. */
-    B_OPERATION, /* code or slot, integer: 1 at the root (type, dimensions, S_GROUP of operands, P_ATTRIBUTE or P_REST...) */
+    B_OPERATION, /* code or slot, integer: 1 at the root (type, dimensions, S_GROUP of operands, P_ATTRIBUTE
+                    or P_REST...) */
     B_SPLAT,     /* (type, dimensions, value); P_ANY for what is not stated */
     B_CONSTANT,  /* likewise */
     B_DEFINE,    /* slot (replacement) */
@@ -138,8 +140,8 @@ static inline NodeList nodes_append(NodeList list, Node *node)
 static inline int nodes_count(const Node *first)
 {
     int count = 0;
-    FOR_NODES (node, first)
-        count++;
+    FOR_NODES(node, first)
+    count++;
     return count;
 }
 
@@ -169,7 +171,7 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    const char *parent; /* NULL for none */
+    const char *parent;    /* NULL for none */
     const RuleFile *files; /* by name */
     int file_count;
 } Layer;

@@ -28,9 +28,11 @@ Node *syntax_literal(Syntax *syntax, NodeKind kind, Token token)
     if (kind == E_NUMBER)
         node->number = strtod(node->name, NULL);
     else /* hexadecimal may spell any 64 bits */
-        node->integer = node->name[1] == 'x' ? (int64_t)strtoull(node->name, NULL, 16) : strtoll(node->name, NULL, 10);
+        node->integer =
+            node->name[1] == 'x' ? (int64_t)strtoull(node->name, NULL, 16) : strtoll(node->name, NULL, 10);
     if (errno)
-        diag_report(syntax->diag, (Span){syntax->source, (size_t)token.offset}, "this number is out of range");
+        diag_report(syntax->diag, (Span){syntax->source, (size_t)token.offset},
+                    "this number is out of range");
     node->name = NULL;
     return node;
 }
@@ -58,15 +60,18 @@ void syntax_unexpected(Syntax *syntax, Token token)
     else if (token.kind == TOKEN_RULE && syntax->depth)
         diag_report(syntax->diag, span, "a '}' is missing before this rule");
     else
-        diag_report(syntax->diag, span, "unexpected '%.*s'%s", STR_ARG(text), *text.at == '#' ? "; comments start with //" : "");
+        diag_report(syntax->diag, span, "unexpected '%.*s'%s", STR_ARG(text),
+                    *text.at == '#' ? "; comments start with //" : "");
 }
 
 /* The first token at or after `token` that starts a declaration at the start of a line. */
 static Token resynchronize(Syntax *syntax, Token token, int after)
 {
-    static const char *const starters[] = {"rule", "pattern", "phase", "table", "rows", "legal", "fuse", "disable", NULL};
+    static const char *const starters[] = {"rule",  "pattern", "phase",   "table", "rows",
+                                           "legal", "fuse",    "disable", NULL};
     for (; token.kind && token.length; token = lexer_next(syntax)) {
-        if (token.offset > after && syntax->source->text[token.offset - 1] == '\n' && str_index(starters, token_text(syntax, token)) >= 0) {
+        if (token.offset > after && syntax->source->text[token.offset - 1] == '\n' &&
+            str_index(starters, token_text(syntax, token)) >= 0) {
             syntax->cursor = token_text(syntax, token).at;
             syntax->depth = 0;
             return lexer_next(syntax);
@@ -83,7 +88,8 @@ static void *allocate(size_t size)
 const Node *rules_parse(Arena *arena, const Source *source, Diag *diag)
 {
     if (source->len > LARGEST_FILE) {
-        diag_report(diag, NOWHERE, "%s is larger than the %d MiB that a rule file may be", source->name, LARGEST_FILE >> 20);
+        diag_report(diag, NOWHERE, "%s is larger than the %d MiB that a rule file may be", source->name,
+                    LARGEST_FILE >> 20);
         return NULL;
     }
     Syntax syntax = {.arena = arena, .source = source, .diag = diag, .cursor = source->text};

@@ -3,9 +3,9 @@
 
 static const Node *find_fact(const Node *arch, const char *fact)
 {
-    FOR_NODES (attribute, arch ? arch->child : NULL)
-        if (streq(attribute->name, fact))
-            return attribute->child;
+    FOR_NODES(attribute, arch ? arch->child : NULL)
+    if (streq(attribute->name, fact))
+        return attribute->child;
     return NULL;
 }
 
@@ -24,7 +24,8 @@ const char *arch_text(const Node *arch, const char *fact)
 bool arch_runs_on(const Node *arch, const char *gpu)
 {
     size_t len = strlen(gpu);
-    for (const char *list = arch_text(arch, "runs_on"); *(list += strspn(list, " ")); list += strcspn(list, " "))
+    for (const char *list = arch_text(arch, "runs_on"); *(list += strspn(list, " "));
+         list += strcspn(list, " "))
         if (strcspn(list, " ") == len && strncmp(list, gpu, len) == 0)
             return true;
     return streq(arch->name, gpu);
@@ -33,9 +34,9 @@ bool arch_runs_on(const Node *arch, const char *gpu)
 static const Node *layer_arch(const Layer *layer, const char *name)
 {
     for (int i = 0; i < layer->file_count; i++)
-        FOR_NODES (node, layer->files[i].declarations)
-            if (node->kind == D_ARCH && (name ? arch_runs_on(node, name) : arch_integer(node, "default")))
-                return node;
+        FOR_NODES(node, layer->files[i].declarations)
+    if (node->kind == D_ARCH && (name ? arch_runs_on(node, name) : arch_integer(node, "default")))
+        return node;
     return NULL;
 }
 
@@ -78,9 +79,10 @@ const char *rules_suggest(RuleSet *rules, const char *name)
 
 static bool counts_users(const Node *nodes)
 {
-    FOR_NODES (node, nodes)
-        if ((node->kind == E_HELPER && (streq(node->name, "users") || streq(node->name, "unshared"))) || counts_users(node->child))
-            return true;
+    FOR_NODES(node, nodes)
+    if ((node->kind == E_HELPER && (streq(node->name, "users") || streq(node->name, "unshared"))) ||
+        counts_users(node->child))
+        return true;
     return false;
 }
 
@@ -105,8 +107,8 @@ static void mark_roots(const Node *pattern, bool *roots)
 {
     const Node *head = pattern_head(pattern);
     if (head->kind == P_EITHER) {
-        FOR_NODES (alternative, head->child)
-            mark_roots(alternative, roots);
+        FOR_NODES(alternative, head->child)
+        mark_roots(alternative, roots);
     } else if (head->kind != P_OPERATION) {
         roots[OP_CONSTANT] = true;
         roots[OP_BROADCAST] |= head->kind == P_SPLAT;
@@ -123,7 +125,8 @@ static int operand_hint(const Node *pattern)
 {
     const Node *head = pattern_head(pattern);
     int hint = 0;
-    FOR_NODES (operand, head->kind == P_OPERATION ? head->child->child : NULL) {
+    FOR_NODES(operand, head->kind == P_OPERATION ? head->child->child : NULL)
+    {
         const Node *inner = pattern_head(operand);
         if (inner->kind == P_OPERATION && inner->code)
             return inner->code;
@@ -135,7 +138,14 @@ static int operand_hint(const Node *pattern)
 static bool add_rule(RuleSet *rules, const Layer *layer, const Source *source, const Node *node, Diag *diag)
 {
     Rule *rule = NEW(&rules->arena, Rule);
-    *rule = (Rule){node->name, node, source, layer->name, NULL, counts_users(node->child), operand_hint(node->child), rules->rules.len};
+    *rule = (Rule){node->name,
+                   node,
+                   source,
+                   layer->name,
+                   NULL,
+                   counts_users(node->child),
+                   operand_hint(node->child),
+                   rules->rules.len};
     PUSH(&rules->arena, rules->rules, rule);
     void **slot = map_slot(&rules->arena, &rules->by_name, str_of(node->name));
     const Rule *later = *slot;
@@ -156,7 +166,8 @@ static bool apply_disable(RuleSet *rules, const Source *source, const Node *node
 {
     Rule *rule = rules_find(rules, node->name);
     if (!rule)
-        return diag_error(diag, (Span){source, (size_t)node->offset}, "there is no rule %s to disable%s", node->name, rules_suggest(rules, node->name));
+        return diag_error(diag, (Span){source, (size_t)node->offset}, "there is no rule %s to disable%s",
+                          node->name, rules_suggest(rules, node->name));
     if (rule->index >= first_rule)
         rule->disabled = node->child ? node->child->name : "disabled";
     return true;
@@ -168,8 +179,8 @@ static void add_facts(RuleSet *rules, const Node *node)
         return;
     if (node->kind == D_ROWS) {
         Table *table = map_get(&rules->tables, str_of(node->name));
-        FOR_NODES (row, node->child->next)
-            PUSH(&rules->arena, table->rows, row);
+        FOR_NODES(row, node->child->next)
+        PUSH(&rules->arena, table->rows, row);
         return;
     }
     for (const char *op = node_child(node, 1)->name; *op; op++) {
@@ -207,7 +218,8 @@ bool rules_finish(RuleSet *rules, const Node *arch, Diag *diag)
         const Layer *layer = &rules->layers.at[i];
         int first_rule = rules->rules.len;
         for (const RuleFile *file = layer->files; file < layer->files + layer->file_count; file++) {
-            FOR_NODES (node, file->declarations) {
+            FOR_NODES(node, file->declarations)
+            {
                 if (node->kind == D_RULE)
                     ok &= add_rule(rules, layer, &file->source, node, diag);
                 else if (node->kind == D_DISABLE)
@@ -218,7 +230,8 @@ bool rules_finish(RuleSet *rules, const Node *arch, Diag *diag)
         }
     }
     FOR_EACH (disable, disables)
-        ok &= apply_disable(rules, disable->declaration.source, disable->declaration.node, disable->first_rule, diag);
+        ok &= apply_disable(rules, disable->declaration.source, disable->declaration.node,
+                            disable->first_rule, diag);
     FOR_EACH (rule, rules->rules)
         if (!(*rule)->disabled)
             index_rule(rules, *rule);

@@ -5,17 +5,31 @@
 
 const char *value_kind_name(ValueKind kind)
 {
-    static const char *const names[] = {"any value", "an integer", "a number", "a condition", "a vector", "a symbol", "a string",
-                                        "an instruction", "a list of instructions", "a computation", "a list of computations",
+    static const char *const names[] = {"any value",
+                                        "an integer",
+                                        "a number",
+                                        "a condition",
+                                        "a vector",
+                                        "a symbol",
+                                        "a string",
+                                        "an instruction",
+                                        "a list of instructions",
+                                        "a computation",
+                                        "a list of computations",
                                         "the remaining attributes"};
     return names[kind];
 }
 
 ValueKind value_kind_of_attr(AttrId id)
 {
-    static const ValueKind kinds[] = {[ATTR_INT] = VALUE_INTEGER, [ATTR_BOOL] = VALUE_BOOL, [ATTR_ENUM] = VALUE_SYMBOL,
-                                      [ATTR_NUMBER] = VALUE_NUMBER, [ATTR_INTS] = VALUE_VECTOR, [ATTR_STRING] = VALUE_STRING,
-                                      [ATTR_COMPUTATION] = VALUE_COMPUTATION, [ATTR_COMPUTATIONS] = VALUE_COMPUTATIONS};
+    static const ValueKind kinds[] = {[ATTR_INT] = VALUE_INTEGER,
+                                      [ATTR_BOOL] = VALUE_BOOL,
+                                      [ATTR_ENUM] = VALUE_SYMBOL,
+                                      [ATTR_NUMBER] = VALUE_NUMBER,
+                                      [ATTR_INTS] = VALUE_VECTOR,
+                                      [ATTR_STRING] = VALUE_STRING,
+                                      [ATTR_COMPUTATION] = VALUE_COMPUTATION,
+                                      [ATTR_COMPUTATIONS] = VALUE_COMPUTATIONS};
     return kinds[attr_info[id].kind];
 }
 
@@ -30,7 +44,8 @@ static bool same_rest(Value a, Value b)
     if (x->op != y->op || a.rest.slots != b.rest.slots)
         return false;
     for (int slot = 0; op_info[x->op].attrs[slot]; slot++)
-        if (a.rest.slots >> slot & 1 && !attr_equal((AttrId)op_info[x->op].attrs[slot], &x->attrs[slot], &y->attrs[slot]))
+        if (a.rest.slots >> slot & 1 &&
+            !attr_equal((AttrId)op_info[x->op].attrs[slot], &x->attrs[slot], &y->attrs[slot]))
             return false;
     return true;
 }
@@ -59,7 +74,9 @@ bool value_equal(Value a, Value b)
                 return false;
         return a.list.len == b.list.len;
     case VALUE_COMPUTATION: return computation_equal(a.computation, b.computation);
-    case VALUE_COMPUTATIONS: return attr_equal(A_BRANCHES, &(Attr){.computations = a.computations}, &(Attr){.computations = b.computations});
+    case VALUE_COMPUTATIONS:
+        return attr_equal(A_BRANCHES, &(Attr){.computations = a.computations},
+                          &(Attr){.computations = b.computations});
     case VALUE_REST: return same_rest(a, b);
     default: return false;
     }
@@ -83,7 +100,8 @@ bool value_to_attr(Value value, AttrId id, Attr *attr)
 {
     if (attr_info[id].kind == ATTR_NUMBER && is_numeric(value)) {
         attr->number = value_number(value);
-        return isfinite(attr->number.re) && isfinite(attr->number.im) && (id == A_ALPHA || attr->number.im == 0);
+        return isfinite(attr->number.re) && isfinite(attr->number.im) &&
+               (id == A_ALPHA || attr->number.im == 0);
     }
     if (value.kind != value_kind_of_attr(id))
         return false;
@@ -121,7 +139,8 @@ bool value_to_scalar(Value value, ElemType type, Scalar *scalar)
 Value value_map(Arena *arena, Value a, Value b, bool (*f)(int64_t, int64_t, int64_t *))
 {
     bool a_many = a.kind == VALUE_VECTOR, b_many = b.kind == VALUE_VECTOR;
-    if ((!a_many && a.kind != VALUE_INTEGER) || (!b_many && b.kind != VALUE_INTEGER) || (a_many && b_many && a.vector.len != b.vector.len))
+    if ((!a_many && a.kind != VALUE_INTEGER) || (!b_many && b.kind != VALUE_INTEGER) ||
+        (a_many && b_many && a.vector.len != b.vector.len))
         return NO_VALUE;
     int len = a_many ? a.vector.len : b_many ? b.vector.len : 1;
     int64_t *at = NEW_ARRAY(arena, int64_t, len);

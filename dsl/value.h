@@ -45,8 +45,8 @@ enum { LONGEST_VECTOR = 4096 };
 
 typedef struct {
     const RuleSet *rules;
-    Arena *arena; /* for vectors */
-    Value *slots; /* VALUE_NONE until bound */
+    Arena *arena;     /* for vectors */
+    Value *slots;     /* VALUE_NONE until bound */
     InstrVec matched; /* the operations in the match so far, the root first */
 } Frame;
 
@@ -103,7 +103,8 @@ Value value_map(Arena *arena, Value a, Value b, bool (*f)(int64_t, int64_t, int6
 
 /* A pure function that any rule may call. Its signature has a letter for each parameter, then '>'
  * and one for the result:  n integer  x number  b boolean  v vector  s symbol  t element type
- * i instruction  l list or vector  c computation  e integer or vector (as a result: a vector if any argument is). */
+ * i instruction  l list or vector  c computation  e integer or vector (as a result: a vector if any argument
+ * is). */
 typedef struct {
     const char *name, *signature;
     Value (*call)(Frame *frame, const Value *arguments);

@@ -38,8 +38,8 @@ static Str optional(const char *text)
 static int subtree_size(const Node *node)
 {
     int size = 1;
-    FOR_NODES (child, node->child)
-        size += subtree_size(child);
+    FOR_NODES(child, node->child)
+    size += subtree_size(child);
     return size;
 }
 
@@ -54,7 +54,8 @@ static void write_link(Buf *out, const Node *target, int index)
 /* In preorder, so a first child follows its parent. */
 static void write_nodes(Writer *w, const Node *first)
 {
-    FOR_NODES (node, first) {
+    FOR_NODES(node, first)
+    {
         int index = w->node_count++;
         buf_printf(&w->nodes, "{%d, %d, %d, %d, ", node->kind, node->code, node->slot, node->offset);
         write_string(&w->nodes, optional(node->name));
@@ -74,9 +75,11 @@ static void write_layer(Writer *w, const Layer *layer, Arena *arena)
     buf_puts(&w->layers, ", ");
     write_string(&w->layers, optional(layer->parent));
     buf_printf(&w->layers, ", files + %d, %d},\n", w->file_count, layer->file_count);
-    for (const RuleFile *file = layer->files; file < layer->files + layer->file_count; file++, w->file_count++) {
+    for (const RuleFile *file = layer->files; file < layer->files + layer->file_count;
+         file++, w->file_count++) {
         buf_puts(&w->files, "{{");
-        write_string(&w->files, str_of(arena_printf(arena, "rules/%s%s", layer->name, strrchr(file->source.name, '/'))));
+        write_string(&w->files,
+                     str_of(arena_printf(arena, "rules/%s%s", layer->name, strrchr(file->source.name, '/'))));
         buf_puts(&w->files, ",\n");
         write_string(&w->files, (Str){file->source.text, file->source.len});
         buf_printf(&w->files, ", %zu}, ", file->source.len);
@@ -95,7 +98,8 @@ static bool write_if_changed(const char *path, Writer *w, Diag *diag)
                "const Layer builtin_layers[] = {\n%s{0, 0, 0, 0}};\n",
                w->node_count, buf_text(&w->nodes), buf_text(&w->files), buf_text(&w->layers));
     Str contents = {text.at, text.len};
-    bool same = access(path, F_OK) == 0 && file_read(path, &old, diag) && str_equal(contents, (Str){old.at, old.len});
+    bool same =
+        access(path, F_OK) == 0 && file_read(path, &old, diag) && str_equal(contents, (Str){old.at, old.len});
     bool ok = same || file_write(path, &contents, 1, diag);
     buf_free(&text);
     buf_free(&old);

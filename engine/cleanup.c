@@ -23,7 +23,9 @@ static uint32_t instr_hash(const Instr *instr)
         const Attr *attr = &instr->attrs[slot];
         AttrKind kind = attr_info[op_info[instr->op].attrs[slot]].kind;
         if (kind == ATTR_INT || kind == ATTR_INTS)
-            hash = hash_mix(hash, kind == ATTR_INT ? (uint64_t)attr->i : hash_bytes(attr->ints.at, (size_t)attr->ints.len * sizeof(int64_t)));
+            hash = hash_mix(hash, kind == ATTR_INT
+                                      ? (uint64_t)attr->i
+                                      : hash_bytes(attr->ints.at, (size_t)attr->ints.len * sizeof(int64_t)));
     }
     return (uint32_t)hash_mix(hash, operands) | 1;
 }
@@ -40,8 +42,9 @@ static bool same_operands(const Instr *a, const Instr *b)
 
 static bool may_merge(const Instr *instr)
 {
-    return instr->op != OP_PARAMETER && (instr->op != OP_CONSTANT || instr->literal) && !instr_is_opaque(instr) &&
-           !instr_is_ordered(instr) && !instr_has_effects(instr) && instr_type(instr) != TYPE_TOKEN;
+    return instr->op != OP_PARAMETER && (instr->op != OP_CONSTANT || instr->literal) &&
+           !instr_is_opaque(instr) && !instr_is_ordered(instr) && !instr_has_effects(instr) &&
+           instr_type(instr) != TYPE_TOKEN;
 }
 
 /* Entries are never removed: one whose instruction has since gone or changed simply fails to compare. */
@@ -53,7 +56,8 @@ Instr *seen_find(const SeenTable *table, const Instr *instr, uint32_t *hash)
         if (!entry->instr)
             break;
         Instr *other = entry->instr;
-        if (entry->hash == *hash && other != instr && other->parent && instr_same_operation(other, instr) && same_operands(other, instr))
+        if (entry->hash == *hash && other != instr && other->parent && instr_same_operation(other, instr) &&
+            same_operands(other, instr))
             return other;
     }
     return NULL;
@@ -83,12 +87,14 @@ static bool may_fold(const Instr *instr)
 {
     bool bounded = op_has(instr->op, ELEMENTWISE | MOVES) || instr->op == OP_BITCAST_CONVERT ||
                    (instr->op == OP_REDUCE && computation_as_binary(instr_callee(instr, 0)));
-    if (!bounded || instr->op == OP_BROADCAST || !shape_is_array(instr->shape) || instr->shape->count > LARGEST_FOLD)
+    if (!bounded || instr->op == OP_BROADCAST || !shape_is_array(instr->shape) ||
+        instr->shape->count > LARGEST_FOLD)
         return false;
     int64_t elements = 0;
     for (int i = 0; i < instr->arity; i++) {
         const Instr *operand = instr->operands[i];
-        if (!operand->literal || instr_is_opaque(operand) || (elements += operand->shape->count) > LARGEST_FOLD)
+        if (!operand->literal || instr_is_opaque(operand) ||
+            (elements += operand->shape->count) > LARGEST_FOLD)
             return false;
     }
     return !instr_is_opaque(instr);
@@ -148,7 +154,8 @@ bool prepare_to_execute(Module *module, Diag *diag)
         FOR_INSTRS (instr, computation) {
             if (instr->parent && instr_forwards_operand(instr))
                 graph_replace(instr, instr->operands[0], NULL);
-            else if (instr->parent && !instr_is_dead(instr) && !refusal && (refusal = instr_why_not_runnable(&arena, instr)))
+            else if (instr->parent && !instr_is_dead(instr) && !refusal &&
+                     (refusal = instr_why_not_runnable(&arena, instr)))
                 diag_report(diag, instr_span(module, instr), "%s", refusal);
             computation->effects |= instr->parent && instr_has_effects(instr);
         }

@@ -3,7 +3,8 @@
  * before users, and after a firing it only has to step back to the first new instruction.
  *
  * A firing can also enable a rule earlier in the list, by taking away a user. So sweeps repeat until
- * one changes nothing, and the later ones try only the rules that count users, except downstream of a change. */
+ * one changes nothing, and the later ones try only the rules that count users, except downstream of a change.
+ */
 #include "engine/engine.h"
 
 #include "base/system.h"
@@ -55,7 +56,8 @@ static void report_loop(Engine *e, const char *symptom)
             }
         }
     }
-    diag_report(e->diag, rule_span(e->match.rule), "rules loop in the %s phase, %s: %s", phase_names[e->phase], symptom, buf_text(&names));
+    diag_report(e->diag, rule_span(e->match.rule), "rules loop in the %s phase, %s: %s",
+                phase_names[e->phase], symptom, buf_text(&names));
     FOR_EACH (rule, culprits)
         if (*rule != e->match.rule)
             diag_note(e->diag, rule_span(*rule), "%s takes part", (*rule)->name);
@@ -67,7 +69,8 @@ static void report_loop(Engine *e, const char *symptom)
 static void trace(Engine *e, const Rule *rule, Instr *root, Instr *replacement)
 {
     Buf text = {0};
-    buf_printf(&text, "%s: %s (%s:%d)\n  - ", phase_names[e->phase], rule->name, rule->source->name, span_line(rule_span(rule)));
+    buf_printf(&text, "%s: %s (%s:%d)\n  - ", phase_names[e->phase], rule->name, rule->source->name,
+               span_line(rule_span(rule)));
     instr_print(e->module, root, &text);
     FOR_EACH (instr, e->match.built) {
         buf_puts(&text, "\n  + ");
@@ -83,7 +86,8 @@ static bool has_hinted_operand(const Instr *instr, int hint)
 {
     for (int i = 0; i < instr->arity; i++) {
         Opcode op = instr->operands[i]->op;
-        if ((int)op == hint || (hint == HINT_SPLAT && (op == OP_CONSTANT || op == OP_BROADCAST || op == OP_RESHAPE)))
+        if ((int)op == hint ||
+            (hint == HINT_SPLAT && (op == OP_CONSTANT || op == OP_BROADCAST || op == OP_RESHAPE)))
             return true;
     }
     return !hint;
@@ -116,10 +120,12 @@ static bool try_rule(Engine *e, const Sweep *sweep, const Rule *rule, Instr *roo
     Match *m = &e->match;
     ArenaMark mark = arena_mark(&e->scratch);
     Instr *replacement = NULL;
-    if (match_pattern(m, rule, root) && (!(rule->node->integer & ~e->options->allowed) || !match_involves_floats(m)))
+    if (match_pattern(m, rule, root) &&
+        (!(rule->node->integer & ~e->options->allowed) || !match_involves_floats(m)))
         replacement = match_build(m);
     /* An instruction that already exists cannot take over the root's sharding. */
-    if (replacement && replacement->parent && instr_sharding(root).len && !str_equal(instr_sharding(root), instr_sharding(replacement)))
+    if (replacement && replacement->parent && instr_sharding(root).len &&
+        !str_equal(instr_sharding(root), instr_sharding(replacement)))
         replacement = NULL;
     if (replacement) {
         e->recent[e->firings++ % RECENT_FIRINGS] = rule;
@@ -138,8 +144,8 @@ static bool try_rules(Engine *e, const Sweep *sweep, Instr *instr, bool all)
 {
     FOR_EACH (each, e->rules->by_root[e->phase][instr->op]) {
         const Rule *rule = *each;
-        if ((all || rule->counts_users) && has_hinted_operand(instr, rule->operand_hint) && !rule->disabled && !e->failed &&
-            try_rule(e, sweep, rule, instr))
+        if ((all || rule->counts_users) && has_hinted_operand(instr, rule->operand_hint) && !rule->disabled &&
+            !e->failed && try_rule(e, sweep, rule, instr))
             return true;
     }
     return false;
@@ -149,7 +155,8 @@ static bool should_inline(const Engine *e, const Instr *instr)
 {
     if ((instr->op != OP_CALL && instr->op != OP_FUSION) || instr_is_opaque(instr))
         return false;
-    return instr->op == OP_CALL || e->options->executable || !(e->options->phases >> PHASE_FUSE & 1) || !fusion_is_ours(instr);
+    return instr->op == OP_CALL || e->options->executable || !(e->options->phases >> PHASE_FUSE & 1) ||
+           !fusion_is_ours(instr);
 }
 
 /* Returns whether `instr` was replaced. */
@@ -172,7 +179,8 @@ static bool visit(Engine *e, Sweep *sweep, Instr *instr)
         run_computation(e, callee);
 
     uint32_t hash;
-    Instr *same = seen_find(&sweep->seen, instr, &hash), *folded = same || !fresh ? NULL : fold_constant(e->module, instr);
+    Instr *same = seen_find(&sweep->seen, instr, &hash),
+          *folded = same || !fresh ? NULL : fold_constant(e->module, instr);
     if (same || folded) {
         if (folded)
             instr_insert(instr->parent, instr, folded);
@@ -229,11 +237,16 @@ static void run_computation(Engine *e, Computation *computation)
     e->depth--;
 }
 
-bool engine_run(const RuleSet *rules, Module *module, const EngineOptions *options, EngineStats *stats, Diag *diag)
+bool engine_run(const RuleSet *rules, Module *module, const EngineOptions *options, EngineStats *stats,
+                Diag *diag)
 {
     if (options->executable && !prepare_to_execute(module, diag))
         return false;
-    Engine e = {.rules = rules, .module = module, .options = options, .stats = stats, .diag = diag,
+    Engine e = {.rules = rules,
+                .module = module,
+                .options = options,
+                .stats = stats,
+                .diag = diag,
                 .most_generations = LEAST_GENERATIONS + 2 * (int64_t)module->instr_count};
     match_init(&e.match, rules, module, &e.scratch, diag);
     module->gemm_workspace = arch_integer(rules->arch, "gemm_workspace");

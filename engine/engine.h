@@ -19,6 +19,7 @@ typedef struct {
     double seconds[PHASE_COUNT];
 } EngineStats;
 
-bool engine_run(const RuleSet *rules, Module *module, const EngineOptions *options, EngineStats *stats, Diag *diag);
+bool engine_run(const RuleSet *rules, Module *module, const EngineOptions *options, EngineStats *stats,
+                Diag *diag);
 
 #endif

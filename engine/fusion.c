@@ -27,7 +27,8 @@ static Computation *build_body(Fuser *f, const Group *group)
     Instr **results = NEW_ARRAY(&f->arena, Instr *, group->outputs.len);
     for (int i = 0; i < group->outputs.len; i++)
         results[i] = facts_of(f, group->outputs.at[i])->copy;
-    b.computation->root = group->outputs.len == 1 ? results[0] : build_op(&b, OP_TUPLE, results, group->outputs.len);
+    b.computation->root =
+        group->outputs.len == 1 ? results[0] : build_op(&b, OP_TUPLE, results, group->outputs.len);
     return b.computation;
 }
 
@@ -46,7 +47,8 @@ static void append_fusion(Fuser *f, Group *group, const Str *markers)
     Instr *fusion = instr_new(module, OP_FUSION, body->root->shape, NULL, group->inputs.len);
     for (int i = 0; i < fusion->arity; i++)
         fusion->operands[i] = current(f, group->inputs.at[i]);
-    attr_of(fusion, A_FUSION_KIND)->i = group->kind == KERNEL_LOOP || group->kind == KERNEL_UPDATE ? FUSION_LOOP : FUSION_INPUT;
+    attr_of(fusion, A_FUSION_KIND)->i =
+        group->kind == KERNEL_LOOP || group->kind == KERNEL_UPDATE ? FUSION_LOOP : FUSION_INPUT;
     attr_of(fusion, A_CALLS)->computation = body;
     instr_extras(module, fusion)->frontend_attributes = markers[group->kind];
     fusion->extras->sharding = instr_sharding(last);
@@ -54,7 +56,9 @@ static void append_fusion(Fuser *f, Group *group, const Str *markers)
     fusion->offset = last->offset;
     instr_insert(f->computation, NULL, fusion);
     for (int i = 0; i < group->outputs.len; i++)
-        facts_of(f, group->outputs.at[i])->result = group->outputs.len == 1 ? fusion : build_element(&(Builder){f->computation, NULL, last}, fusion, i);
+        facts_of(f, group->outputs.at[i])->result =
+            group->outputs.len == 1 ? fusion
+                                    : build_element(&(Builder){f->computation, NULL, last}, fusion, i);
 }
 
 /* This waits until every body is built, since a reshape may both stay here and be copied into one. */
@@ -116,7 +120,8 @@ static void find_sequences(Computation *computation, bool *seen, ComputationVec 
     PUSH(arena, *found, computation);
     FOR_INSTRS (instr, computation) {
         Computation *callee;
-        for (int i = 0; (instr->op == OP_WHILE || instr->op == OP_CONDITIONAL) && (callee = instr_callee(instr, i)); i++)
+        for (int i = 0;
+             (instr->op == OP_WHILE || instr->op == OP_CONDITIONAL) && (callee = instr_callee(instr, i)); i++)
             find_sequences(callee, seen, found, arena);
     }
 }

@@ -12,7 +12,8 @@ static bool is_free(const Instr *instr)
 {
     if (instr->op == OP_CONVERT)
         return type_size(instr_type(instr)) > type_size(instr_type(instr->operands[0]));
-    return !instr->arity || (index_is_view(instr) && (instr->op != OP_TRANSPOSE || instr->shape->count <= 1024));
+    return !instr->arity ||
+           (index_is_view(instr) && (instr->op != OP_TRANSPOSE || instr->shape->count <= 1024));
 }
 
 /* An annotation belongs to one instruction, so that must remain the root of its own kernel. */
@@ -58,11 +59,13 @@ static void decide(Fuser *f, Instr *instr)
     }
     facts->kind = plan_kind_of(&f->scratch, instr);
     Instr *owner = facts->owner;
-    bool may = owner && facts->kind == KERNEL_LOOP && !is_annotated(instr) && shape_is_array(instr->shape) && !reads_target(f, instr, owner);
+    bool may = owner && facts->kind == KERNEL_LOOP && !is_annotated(instr) && shape_is_array(instr->shape) &&
+               !reads_target(f, instr, owner);
     if (may && is_free(instr))
         facts->on_demand = facts->depth < LARGEST_FIRST_GROUP || !instr->arity;
     else if (may)
-        facts->on_demand = !facts->shared && !facts->stored && facts->times <= 1.5 * (double)instr->shape->count &&
+        facts->on_demand = !facts->shared && !facts->stored &&
+                           facts->times <= 1.5 * (double)instr->shape->count &&
                            facts_of(f, owner)->size + instr->arity <= LARGEST_FIRST_GROUP;
     facts->stored |= !facts->on_demand;
     if (facts->on_demand && !is_free(instr))
@@ -97,7 +100,8 @@ static void pass_on(Fuser *f, Instr *instr)
             want(operand, instr, turn, once ? 1 : reads * (double)shape_leaf(instr->shape, 0)->count, 1);
         }
         if (facts->on_demand) {
-            want(operand, facts->owner, in_step ? facts->path : hash_mix(facts->path, turn), reads * facts->times, facts->depth + 1);
+            want(operand, facts->owner, in_step ? facts->path : hash_mix(facts->path, turn),
+                 reads * facts->times, facts->depth + 1);
             operand->shared |= facts->shared;
         }
     }
@@ -141,7 +145,8 @@ static void add_group(Fuser *f, Instr *root)
     Group *group = facts->group = NEW(&f->arena, Group);
     group->position = f->order.len;
     group->kernel = facts->emittable && root->op != OP_RESHAPE && root->op != OP_CONSTANT;
-    group->alone = !group->kernel || is_annotated(root) || !shape_is_array(root->shape) || !root->shape->count;
+    group->alone =
+        !group->kernel || is_annotated(root) || !shape_is_array(root->shape) || !root->shape->count;
     PUSH(&f->arena, f->order, group);
     PUSH(&f->arena, group->outputs, root);
     if (group->kernel) {
@@ -169,8 +174,9 @@ void fusion_group(Fuser *f)
     FOR_INSTRS (instr, f->computation) {
         Facts *facts = facts_of(f, instr);
         facts->position = position++;
-        facts->emittable = (support_needs_kernel(instr) || (instr->op == OP_CONSTANT && instr->shape->count == 1)) &&
-                           !support_refusal(f->rules, instr, &f->scratch);
+        facts->emittable =
+            (support_needs_kernel(instr) || (instr->op == OP_CONSTANT && instr->shape->count == 1)) &&
+            !support_refusal(f->rules, instr, &f->scratch);
         arena_rewind(&f->scratch, mark);
     }
     for (Instr *instr = f->computation->last; instr; instr = instr->previous) {
@@ -179,6 +185,7 @@ void fusion_group(Fuser *f)
         arena_rewind(&f->scratch, mark);
     }
     FOR_INSTRS (instr, f->computation)
-        if (facts_of(f, instr)->stored && (instr->arity || instr_is_ordered(instr) || (instr->op != OP_PARAMETER && instr->op != OP_CONSTANT)))
+        if (facts_of(f, instr)->stored && (instr->arity || instr_is_ordered(instr) ||
+                                           (instr->op != OP_PARAMETER && instr->op != OP_CONSTANT)))
             add_group(f, instr);
 }

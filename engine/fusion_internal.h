@@ -8,33 +8,33 @@
 #ifndef ENGINE_FUSION_INTERNAL_H
 #define ENGINE_FUSION_INTERNAL_H
 
-#include "engine/plan.h"
 #include "dsl/rules.h"
+#include "engine/plan.h"
 
 typedef struct Group Group;
 typedef VEC(Group *) GroupVec;
 
 struct Group {
-    bool kernel;       /* otherwise it is one instruction that stays as it is */
-    bool alone;        /* it must not be merged */
-    InstrVec members;  /* in operand order; a cheap producer may be a member of many groups */
-    InstrVec outputs;  /* the members that are stored */
-    InstrVec inputs;   /* the other values that it reads */
+    bool kernel;      /* otherwise it is one instruction that stays as it is */
+    bool alone;       /* it must not be merged */
+    InstrVec members; /* in operand order; a cheap producer may be a member of many groups */
+    InstrVec outputs; /* the members that are stored */
+    InstrVec inputs;  /* the other values that it reads */
     KernelKind kind;
     double microseconds; /* 0 until it has been planned */
-    int position; /* in Fuser.order */
+    int position;        /* in Fuser.order */
     Group *merged_into;
     int stamp, tried; /* for fusion_merge.c */
 };
 
 typedef struct {
-    int position;      /* in the computation */
-    bool emittable;    /* codegen can compute it inside a kernel */
-    bool stored;       /* it is in memory, and `group` puts it there */
-    bool on_demand;    /* kernels that may fuse it compute it themselves */
-    KernelKind kind;   /* that it needs to itself */
-    Group *group;      /* use group_of */
-    GroupVec readers;  /* use group_resolve on each */
+    int position;     /* in the computation */
+    bool emittable;   /* codegen can compute it inside a kernel */
+    bool stored;      /* it is in memory, and `group` puts it there */
+    bool on_demand;   /* kernels that may fuse it compute it themselves */
+    KernelKind kind;  /* that it needs to itself */
+    Group *group;     /* use group_of */
+    GroupVec readers; /* use group_resolve on each */
     int stamp;
     Instr *copy;   /* what stands for it in the body being built */
     Instr *result; /* what stands for it in the rebuilt computation */
@@ -54,8 +54,8 @@ typedef struct {
     Computation *computation;
     Arena arena, scratch;
     const int *numbers; /* each instruction's position in the computation, by Instr.id */
-    Facts *facts;   /* by position */
-    GroupVec order; /* a valid schedule; NULL where a group was merged away */
+    Facts *facts;       /* by position */
+    GroupVec order;     /* a valid schedule; NULL where a group was merged away */
     int stamp, round;
 } Fuser;
 

@@ -34,7 +34,8 @@ static bool follows_marked(const Fuser *f, const Group *group)
     return false;
 }
 
-/* Marks the groups between the two that must follow `early`. The two can merge unless `late` needs one of those. */
+/* Marks the groups between the two that must follow `early`. The two can merge unless `late` needs one of
+ * those. */
 static bool can_meet(Fuser *f, Group *early, const Group *late)
 {
     early->stamp = ++f->stamp;
@@ -83,7 +84,8 @@ static InstrVec join(const Fuser *f, Arena *arena, InstrVec a, InstrVec b)
 {
     InstrVec all = {NEW_ARRAY(arena, Instr *, a.len + b.len), 0, a.len + b.len};
     for (int i = 0, j = 0; i < a.len || j < b.len;) {
-        bool from_a = j == b.len || (i < a.len && facts_of(f, a.at[i])->position <= facts_of(f, b.at[j])->position);
+        bool from_a =
+            j == b.len || (i < a.len && facts_of(f, a.at[i])->position <= facts_of(f, b.at[j])->position);
         Instr *next = from_a ? a.at[i++] : b.at[j++];
         if (!all.len || all.at[all.len - 1] != next)
             all.at[all.len++] = next;
@@ -111,12 +113,14 @@ static bool rules_allow(const Fuser *f, const Group *early, const Group *late)
 
 static InstrVec keep(Fuser *f, InstrVec instrs)
 {
-    return (InstrVec){arena_copy(&f->arena, (const void *)instrs.at, (size_t)instrs.len * sizeof(Instr *)), instrs.len, instrs.len};
+    return (InstrVec){arena_copy(&f->arena, (const void *)instrs.at, (size_t)instrs.len * sizeof(Instr *)),
+                      instrs.len, instrs.len};
 }
 
 static bool try_merge(Fuser *f, Group *early, Group *late)
 {
-    if (!early || early->alone || early->position >= late->position || late->position - early->position > FARTHEST ||
+    if (!early || early->alone || early->position >= late->position ||
+        late->position - early->position > FARTHEST ||
         early->members.len + late->members.len > MOST_MEMBERS || early->tried == f->round)
         return false;
     early->tried = f->round;
@@ -132,7 +136,8 @@ static bool try_merge(Fuser *f, Group *early, Group *late)
         if (is_needed_outside(f, *output, early, late))
             PUSH(&f->scratch, outputs, *output);
     KernelPlan plan;
-    bool gains = outputs.len && plan_kernel(&f->scratch, members, outputs, &plan) && plan.microseconds < early->microseconds + late->microseconds;
+    bool gains = outputs.len && plan_kernel(&f->scratch, members, outputs, &plan) &&
+                 plan.microseconds < early->microseconds + late->microseconds;
     if (gains) {
         reschedule(f, early, late);
         early->merged_into = late;
@@ -150,7 +155,8 @@ static bool try_merge(Fuser *f, Group *early, Group *late)
 static bool merge_a_sibling(Fuser *f, Group *group, const Instr *input)
 {
     GroupVec readers = facts_of(f, input)->readers;
-    if (!shape_is_array(input->shape) || shape_bytes(input->shape) < LEAST_SHARED_BYTES || readers.len > FARTHEST)
+    if (!shape_is_array(input->shape) || shape_bytes(input->shape) < LEAST_SHARED_BYTES ||
+        readers.len > FARTHEST)
         return false;
     for (int i = readers.len - 1, tried = 0; i >= 0 && tried < SIBLINGS_TRIED; i--) {
         Group *sibling = group_resolve(readers.at[i]);
@@ -169,7 +175,8 @@ static bool merge_one(Fuser *f, Group *group)
         Group *latest = NULL;
         FOR_EACH (input, group->inputs) {
             Group *producer = group_of(f, *input);
-            if (producer && !producer->alone && producer->position < below && (!latest || producer->position > latest->position))
+            if (producer && !producer->alone && producer->position < below &&
+                (!latest || producer->position > latest->position))
                 latest = producer;
         }
         if (!latest)

@@ -46,7 +46,9 @@ static const Index *intern(IndexPool *pool, const Sum *sum)
     if (*slot)
         return *slot;
     Index *index = NEW(pool->arena, Index);
-    *index = (Index){sum->constant, sum->constant, sum->constant, arena_copy(pool->arena, sum->terms, (size_t)sum->len * sizeof(Term)), (int)sum->len, 0};
+    *index = (Index){sum->constant, sum->constant,
+                     sum->constant, arena_copy(pool->arena, sum->terms, (size_t)sum->len * sizeof(Term)),
+                     (int)sum->len, 0};
     FOR_EACH (term, *index) {
         index->min += term->factor * (term->factor > 0 ? term->atom->min : term->atom->max);
         index->max += term->factor * (term->factor > 0 ? term->atom->max : term->atom->min);
@@ -66,8 +68,10 @@ static const Index *index_of_atom(IndexPool *pool, Atom atom)
 {
     if (atom.min == atom.max)
         return index_constant(pool, atom.min);
-    int64_t key[] = {atom.kind, (int64_t)(intptr_t)atom.operand, atom.divisor, atom.modulus, atom.min, atom.max};
-    void *fresh = NULL, **slot = atom.operand ? map_slot_copy(pool->arena, &pool->atoms, KEY_OF(key)) : &fresh;
+    int64_t key[] = {atom.kind, (int64_t)(intptr_t)atom.operand, atom.divisor, atom.modulus, atom.min,
+                     atom.max};
+    void *fresh = NULL,
+         **slot = atom.operand ? map_slot_copy(pool->arena, &pool->atoms, KEY_OF(key)) : &fresh;
     if (!*slot) {
         atom.id = pool->atom_count++;
         Sum sum;
@@ -80,7 +84,8 @@ static const Index *index_of_atom(IndexPool *pool, Atom atom)
 
 const Index *index_variable(IndexPool *pool, int64_t extent, unsigned tags, void *payload)
 {
-    return index_of_atom(pool, (Atom){.kind = ATOM_VARIABLE, .max = max64(extent - 1, 0), .tags = tags, .payload = payload});
+    return index_of_atom(
+        pool, (Atom){.kind = ATOM_VARIABLE, .max = max64(extent - 1, 0), .tags = tags, .payload = payload});
 }
 
 static const Index *digit(IndexPool *pool, const Index *operand, int64_t divisor, int64_t modulus)
@@ -89,9 +94,13 @@ static const Index *digit(IndexPool *pool, const Index *operand, int64_t divisor
         modulus = 0;
     if (divisor == 1 && !modulus)
         return operand;
-    return index_of_atom(pool, (Atom){.kind = ATOM_DIGIT, .min = modulus ? 0 : operand->min / divisor,
-                                      .max = modulus ? modulus - 1 : operand->max / divisor, .operand = operand,
-                                      .divisor = divisor, .modulus = modulus, .tags = operand->tags});
+    return index_of_atom(pool, (Atom){.kind = ATOM_DIGIT,
+                                      .min = modulus ? 0 : operand->min / divisor,
+                                      .max = modulus ? modulus - 1 : operand->max / divisor,
+                                      .operand = operand,
+                                      .divisor = divisor,
+                                      .modulus = modulus,
+                                      .tags = operand->tags});
 }
 
 /* Puts neighbouring digits of one number back together: x % 4 + 4 * (x / 4) is x. */
@@ -102,11 +111,14 @@ static bool join_digits(IndexPool *pool, Sum *sum)
         for (int64_t j = 0; low.atom->modulus && j < sum->len; j++) {
             Term high = sum->terms[j];
             if (high.atom->kind != ATOM_DIGIT || high.atom->operand != low.atom->operand ||
-                high.atom->divisor != low.atom->divisor * low.atom->modulus || high.factor != low.factor * low.atom->modulus)
+                high.atom->divisor != low.atom->divisor * low.atom->modulus ||
+                high.factor != low.factor * low.atom->modulus)
                 continue;
             sum_add_term(sum, low.atom, -low.factor);
             sum_add_term(sum, high.atom, -high.factor);
-            sum_add(sum, low.factor, digit(pool, low.atom->operand, low.atom->divisor, low.atom->modulus * high.atom->modulus));
+            sum_add(
+                sum, low.factor,
+                digit(pool, low.atom->operand, low.atom->divisor, low.atom->modulus * high.atom->modulus));
             return true;
         }
     }
@@ -232,14 +244,19 @@ const Index *index_clamp(IndexPool *pool, const Index *a, int64_t low, int64_t h
     Split parts;
     int64_t unit = split_exactly(pool, a, gcd64(low, high + 1), &parts);
     if (unit)
-        return index_add(pool, parts.rest, unit, index_clamp(pool, parts.quotient, low / unit, (high + 1) / unit - 1));
-    return index_of_atom(pool, (Atom){.kind = ATOM_CLAMP, .min = clamp64(a->min, low, high), .max = clamp64(a->max, low, high),
-                                      .operand = a, .tags = a->tags});
+        return index_add(pool, parts.rest, unit,
+                         index_clamp(pool, parts.quotient, low / unit, (high + 1) / unit - 1));
+    return index_of_atom(pool, (Atom){.kind = ATOM_CLAMP,
+                                      .min = clamp64(a->min, low, high),
+                                      .max = clamp64(a->max, low, high),
+                                      .operand = a,
+                                      .tags = a->tags});
 }
 
 const Index *index_coordinate(IndexPool *pool, const Index *offset, Ints dims, int d)
 {
-    return index_mod(pool, index_div(pool, offset, ints_product((Ints){dims.at + d + 1, dims.len - d - 1})), dims.at[d]);
+    return index_mod(pool, index_div(pool, offset, ints_product((Ints){dims.at + d + 1, dims.len - d - 1})),
+                     dims.at[d]);
 }
 
 const Index *index_restride(IndexPool *pool, const Index *offset, Ints dims, const int64_t *strides)
@@ -277,7 +294,8 @@ const Index *index_through_view(IndexPool *pool, const Instr *view, const Index 
         return offset;
     if (!from.len)
         return index_constant(pool, 0);
-    Ints own = ints_strides(pool->arena, from), map = attr_ints(view, view->op == OP_SLICE ? A_STARTS : A_DIMENSIONS);
+    Ints own = ints_strides(pool->arena, from),
+         map = attr_ints(view, view->op == OP_SLICE ? A_STARTS : A_DIMENSIONS);
     int64_t *strides = NEW_ARRAY(pool->arena, int64_t, to.len), start = 0;
     for (int d = 0; d < from.len; d++) {
         if (view->op == OP_BROADCAST) {

@@ -25,13 +25,16 @@ static bool solve(Match *m, const Goal *goal);
 void match_init(Match *m, const RuleSet *rules, Module *module, Arena *scratch, Diag *diag)
 {
     *m = (Match){.frame = {rules, scratch, NEW_ARRAY(scratch, Value, rules->most_slots), {0}},
-                 .module = module, .diag = diag, .trail = NEW_ARRAY(scratch, int, rules->most_slots)};
+                 .module = module,
+                 .diag = diag,
+                 .trail = NEW_ARRAY(scratch, int, rules->most_slots)};
 }
 
 bool match_bind(Match *m, int slot, Value value)
 {
     Value *bound = &m->frame.slots[slot];
-    if (bound->kind == VALUE_NUMBER && value.kind == VALUE_NUMBER && signbit(bound->number.re) != signbit(value.number.re))
+    if (bound->kind == VALUE_NUMBER && value.kind == VALUE_NUMBER &&
+        signbit(bound->number.re) != signbit(value.number.re))
         return false;
     if (bound->kind || !value.kind)
         return value_equal(*bound, value);
@@ -56,11 +59,14 @@ static bool match_opcode(Match *m, const Node *node, Opcode op)
 static bool match_vector(Match *m, const Node *pattern, Ints vector)
 {
     int spread = vector.len - (nodes_count(pattern->child) - 1), at = 0; /* the length that a "..." takes */
-    FOR_NODES (item, pattern->child) {
+    FOR_NODES(item, pattern->child)
+    {
         bool many = item->kind == E_SPREAD;
         if (spread < 0 || (!many && at == vector.len))
             return false;
-        if (!match_value(m, many ? item->child : item, many ? vector_value((Ints){spread ? vector.at + at : NULL, spread}) : integer_value(vector.at[at])))
+        if (!match_value(m, many ? item->child : item,
+                         many ? vector_value((Ints){spread ? vector.at + at : NULL, spread})
+                              : integer_value(vector.at[at])))
             return false;
         at += many ? spread : 1;
     }
@@ -91,7 +97,8 @@ static bool match_scalar(Match *m, const Node *pattern, ElemType type, Scalar ac
     double written = value_number(literal).re;
     if (!value_to_scalar(literal, type, &wanted) || actual.im != 0 || isnan(written) != isnan(actual.re))
         return false;
-    return isnan(written) || (wanted.u == actual.u && (written == 0) == (actual.re == 0) && isinf(written) == isinf(actual.re));
+    return isnan(written) ||
+           (wanted.u == actual.u && (written == 0) == (actual.re == 0) && isinf(written) == isinf(actual.re));
 }
 
 static bool match_constant(Match *m, const Node *node, const Instr *instr)
@@ -108,7 +115,8 @@ static bool match_attributes(Match *m, const Node *first, const Instr *instr)
 {
     uint32_t unmentioned = UINT32_MAX;
     const Node *rest = NULL;
-    FOR_NODES (attribute, first) {
+    FOR_NODES(attribute, first)
+    {
         if (attribute->kind == P_REST) {
             rest = attribute;
             continue;
@@ -121,7 +129,8 @@ static bool match_attributes(Match *m, const Node *first, const Instr *instr)
     if (rest)
         return rest->slot < 0 || match_bind(m, rest->slot, (Value){VALUE_REST, .rest = {instr, unmentioned}});
     for (int slot = 0; op_info[instr->op].attrs[slot]; slot++)
-        if (unmentioned >> slot & 1 && !attr_is_default((AttrId)op_info[instr->op].attrs[slot], &instr->attrs[slot]))
+        if (unmentioned >> slot & 1 &&
+            !attr_is_default((AttrId)op_info[instr->op].attrs[slot], &instr->attrs[slot]))
             return false;
     return true;
 }
@@ -131,12 +140,14 @@ static bool may_look_inside(const Match *m, const Instr *instr)
 {
     if (instr_is_opaque(instr))
         return false;
-    return instr == m->root || (!instr_is_ordered(instr) && !instr_sharding(instr).len && !instr_has_effects(instr));
+    return instr == m->root ||
+           (!instr_is_ordered(instr) && !instr_sharding(instr).len && !instr_has_effects(instr));
 }
 
 static bool solve_operation(Match *m, const Node *node, Instr *instr, const Goal *then)
 {
-    if (!match_opcode(m, node, instr->op) || !may_look_inside(m, instr) || !match_attributes(m, node->child->next, instr))
+    if (!match_opcode(m, node, instr->op) || !may_look_inside(m, instr) ||
+        !match_attributes(m, node->child->next, instr))
         return false;
     PUSH(m->frame.arena, m->frame.matched, instr);
     const Node *first = node->child->child;
@@ -145,7 +156,8 @@ static bool solve_operation(Match *m, const Node *node, Instr *instr, const Goal
     if (!op_has(instr->op, COMMUTES) || instr->operands[0] == instr->operands[1] || nodes_count(first) != 2 ||
         first->kind == P_LIST || first->next->kind == P_LIST)
         return false;
-    return solve(m, &(Goal){GOAL_ONE, 0, first, instr->operands[1], &(Goal){GOAL_ONE, 0, first->next, instr->operands[0], then}});
+    return solve(m, &(Goal){GOAL_ONE, 0, first, instr->operands[1],
+                            &(Goal){GOAL_ONE, 0, first->next, instr->operands[0], then}});
 }
 
 static bool solve_operands(Match *m, const Goal *goal)
@@ -158,10 +170,13 @@ static bool solve_operands(Match *m, const Goal *goal)
     Goal later = {GOAL_OPERANDS, goal->position + 1, node->next, instr, goal->then};
     if (node->kind != P_LIST)
         return left && solve(m, &(Goal){GOAL_ONE, 0, node, instr->operands[goal->position], &later});
-    for (int taken = node->next ? 0 : left, bound = m->bound; taken <= left; taken++, match_unbind(m, bound)) {
+    for (int taken = node->next ? 0 : left, bound = m->bound; taken <= left;
+         taken++, match_unbind(m, bound)) {
         later.position = goal->position + taken;
         m->steps -= 4 * (taken > 0); /* a long list is no fault of the rule */
-        if ((node->slot < 0 || match_bind(m, node->slot, (Value){VALUE_LIST, .list = {instr->operands + goal->position, taken}})) &&
+        if ((node->slot < 0 ||
+             match_bind(m, node->slot,
+                        (Value){VALUE_LIST, .list = {instr->operands + goal->position, taken}})) &&
             solve(m, &later))
             return true;
     }
@@ -178,19 +193,22 @@ static bool solve_node(Match *m, const Node *node, Instr *instr, const Goal *the
     case P_SHAPED:
         return shape_is_array(instr->shape) && !instr->shape->dynamic &&
                match_value(m, node->child, symbol_value(type_name(instr_type(instr)))) &&
-               match_value(m, node->child->next, vector_value(instr_dims(instr))) && solve_node(m, node_child(node, 2), instr, then);
+               match_value(m, node->child->next, vector_value(instr_dims(instr))) &&
+               solve_node(m, node_child(node, 2), instr, then);
     case P_SPLAT:
     case P_CONSTANT: return match_constant(m, node, instr) && solve(m, then);
     case P_EVERY: return solve(m, &(Goal){GOAL_EACH, 0, node->child, instr, then});
     case P_EITHER:
-        FOR_NODES (alternative, node->child)
-            if (solve(m, &(Goal){GOAL_ONE, 0, alternative, instr, then}))
-                return true;
+        FOR_NODES(alternative, node->child)
+        if (solve(m, &(Goal){GOAL_ONE, 0, alternative, instr, then}))
+            return true;
         return false;
     case P_AT:
-        return m->frame.slots[node->slot].kind == VALUE_INSTR && solve_node(m, node->child, m->frame.slots[node->slot].instr, then);
+        return m->frame.slots[node->slot].kind == VALUE_INSTR &&
+               solve_node(m, node->child, m->frame.slots[node->slot].instr, then);
     case P_WHEN: return expression_holds(&m->frame, node->child) && solve(m, then);
-    case P_LET: return match_value(m, node->child, expression_value(&m->frame, node->child->next)) && solve(m, then);
+    case P_LET:
+        return match_value(m, node->child, expression_value(&m->frame, node->child->next)) && solve(m, then);
     default: return solve(m, then);
     }
 }
@@ -201,8 +219,9 @@ static bool solve(Match *m, const Goal *goal)
     if (!goal)
         return true;
     if (++m->steps > MOST_STEPS && !m->broken) {
-        diag_report(m->diag, rule_span(m->rule), "rule %s has too many ways to match at %s; make its pattern more specific",
-                    m->rule->name, instr_name(m->module, m->root));
+        diag_report(m->diag, rule_span(m->rule),
+                    "rule %s has too many ways to match at %s; make its pattern more specific", m->rule->name,
+                    instr_name(m->module, m->root));
         m->broken = true;
     }
     if (m->broken)

@@ -14,7 +14,7 @@ typedef struct {
     int bound;
     int steps;
     Instr *few[32]; /* where frame.matched starts out */
-    bool broken; /* the rule is at fault, and an error has been reported */
+    bool broken;    /* the rule is at fault, and an error has been reported */
     InstrVec built; /* by the replacement, operands first; still detached */
 } Match;
 

@@ -46,7 +46,9 @@ typedef struct {
 
 static Node *node_of(const Analysis *a, const Instr *instr)
 {
-    return instr->mark >= 0 && instr->mark < a->nodes.len && a->nodes.at[instr->mark].instr == instr ? &a->nodes.at[instr->mark] : NULL;
+    return instr->mark >= 0 && instr->mark < a->nodes.len && a->nodes.at[instr->mark].instr == instr
+               ? &a->nodes.at[instr->mark]
+               : NULL;
 }
 
 static void add_node(Analysis *a, Instr *instr)
@@ -77,7 +79,8 @@ static void request(Analysis *a, const Instr *instr, const Index *index, double 
         }
     }
     node->accesses = arena_copy(a->arena, &(Access){index, times, node->accesses}, sizeof(Access));
-    a->failed |= ++node->access_count > MOST_ACCESSES && node - a->nodes.at < a->member_count && instr->arity > 1;
+    a->failed |=
+        ++node->access_count > MOST_ACCESSES && node - a->nodes.at < a->member_count && instr->arity > 1;
 }
 
 /* A position that this analysis does not follow. */
@@ -86,11 +89,14 @@ static void request_somewhere(Analysis *a, const Instr *instr, double times)
     request(a, instr, index_variable(&a->pool, instr->shape->count, TAG_FAST | TAG_COLUMN, NULL), times);
 }
 
-static const Index *reduce_operand_index(Analysis *a, const Instr *reduce, const Index *row, const Index *column)
+static const Index *reduce_operand_index(Analysis *a, const Instr *reduce, const Index *row,
+                                         const Index *column)
 {
-    Ints dims = instr_dims(reduce->operands[0]), kept = ints_others(a->arena, dims.len, attr_ints(reduce, A_DIMENSIONS));
+    Ints dims = instr_dims(reduce->operands[0]),
+         kept = ints_others(a->arena, dims.len, attr_ints(reduce, A_DIMENSIONS));
     Ints reduced = ints_others(a->arena, dims.len, kept);
-    return index_add(&a->pool, index_spread(&a->pool, row, dims, kept), 1, index_spread(&a->pool, column, dims, reduced));
+    return index_add(&a->pool, index_spread(&a->pool, row, dims, kept), 1,
+                     index_spread(&a->pool, column, dims, reduced));
 }
 
 static void follow_hero(Analysis *a, const Instr *hero)
@@ -102,7 +108,8 @@ static void follow_hero(Analysis *a, const Instr *hero)
         double times = (double)operand->shape->count;
         if (kind == KERNEL_GEMM) {
             GemmShape shape = dims_gemm_shape(a->arena, hero);
-            times = (double)hero->shape->count * (double)shape.k / (double)min64(i ? shape.m : shape.n, GEMM_TILE);
+            times = (double)hero->shape->count * (double)shape.k /
+                    (double)min64(i ? shape.m : shape.n, GEMM_TILE);
             a->operations += (double)hero->shape->count * (double)shape.k / 2;
         }
         if (is_reduction(kind) && i < hero->arity / 2)
@@ -124,7 +131,8 @@ static bool becomes_hero(Analysis *a, const Node *node)
     TransposeShape shape;
     if (!at_home || node->instr->op != OP_TRANSPOSE || node->instr->shape->count != plan->count ||
         (plan->kind != KERNEL_LOOP && plan->kind != KERNEL_TRANSPOSE) || plan->heroes.len == MOST_TILES ||
-        !plan_transpose_shape(a->arena, node->instr, &shape) || (plan->heroes.len && memcmp(&shape, &plan->transpose, sizeof shape) != 0))
+        !plan_transpose_shape(a->arena, node->instr, &shape) ||
+        (plan->heroes.len && memcmp(&shape, &plan->transpose, sizeof shape) != 0))
         return false;
     plan->kind = KERNEL_TRANSPOSE;
     plan->transpose = shape;
@@ -196,7 +204,16 @@ static int64_t last_run(const KernelPlan *plan)
 
 static void lay_out_reduction(Analysis *a, int element_size)
 {
-    enum { BLOCK = 128, LARGEST_BLOCK = 1024, COLUMN_BLOCK = 512, WAVE = 32, IN_REGISTERS = 8, UNROLL = 4, IN_ORDER = 64, CODE_SIZE = 1200 };
+    enum {
+        BLOCK = 128,
+        LARGEST_BLOCK = 1024,
+        COLUMN_BLOCK = 512,
+        WAVE = 32,
+        IN_REGISTERS = 8,
+        UNROLL = 4,
+        IN_ORDER = 64,
+        CODE_SIZE = 1200
+    };
     KernelPlan *plan = a->plan;
     Scalar identity;
     bool rows = plan->kind == KERNEL_ROW, monoids = true;
@@ -204,14 +221,20 @@ static void lay_out_reduction(Analysis *a, int element_size)
         monoids &= reducer_identity(instr_callee(*hero, 0), &identity);
     /* Any other reducer takes the elements of a row one by one, and a short row in order. */
     plan->lanes = rows && !monoids ? 1 : plan_lanes(last_run(plan), element_size);
-    int64_t groups = plan->reduce.rows / (rows ? 1 : plan->lanes), steps = plan->reduce.columns / (rows ? plan->lanes : 1);
-    int64_t side_by_side = rows ? 1 : min64(power_of_two_above(groups), WAVE), most = rows ? LARGEST_BLOCK : COLUMN_BLOCK / side_by_side;
-    int64_t per_row = rows ? clamp64(power_of_two_above(ceil_div(steps, IN_REGISTERS)), min64(power_of_two_above(steps) / 2, WAVE), most) : 1;
-    for (per_row = max64(per_row, 1); per_row < most && per_row < steps && (double)(groups * per_row) < THREADS_TO_SATURATE;)
+    int64_t groups = plan->reduce.rows / (rows ? 1 : plan->lanes),
+            steps = plan->reduce.columns / (rows ? plan->lanes : 1);
+    int64_t side_by_side = rows ? 1 : min64(power_of_two_above(groups), WAVE),
+            most = rows ? LARGEST_BLOCK : COLUMN_BLOCK / side_by_side;
+    int64_t per_row = rows ? clamp64(power_of_two_above(ceil_div(steps, IN_REGISTERS)),
+                                     min64(power_of_two_above(steps) / 2, WAVE), most)
+                           : 1;
+    for (per_row = max64(per_row, 1);
+         per_row < most && per_row < steps && (double)(groups * per_row) < THREADS_TO_SATURATE;)
         per_row *= 2;
     if (!monoids && plan->reduce.columns <= IN_ORDER)
         per_row = 1;
-    int64_t turns = ceil_div(steps, per_row), unroll = min64(turns <= IN_REGISTERS ? turns : UNROLL, max64(CODE_SIZE / a->member_count / 2, 1));
+    int64_t turns = ceil_div(steps, per_row),
+            unroll = min64(turns <= IN_REGISTERS ? turns : UNROLL, max64(CODE_SIZE / a->member_count / 2, 1));
     plan->reduce.per_row = (int)per_row;
     plan->reduce.block = (int)max64(BLOCK, per_row * side_by_side);
     plan->reduce.unroll = (int)unroll;
@@ -239,11 +262,13 @@ static void start_reduction(Analysis *a, InstrVec outputs)
             plan->reduce.store_level = (int)max64(plan->reduce.store_level, node_of(a, *output)->level + 1);
 
     bool rows = plan->kind == KERNEL_ROW;
-    const Index *column = index_variable(&a->pool, plan->reduce.columns, TAG_COLUMN | (rows ? TAG_FAST : 0), NULL);
+    const Index *column =
+        index_variable(&a->pool, plan->reduce.columns, TAG_COLUMN | (rows ? TAG_FAST : 0), NULL);
     a->home = index_variable(&a->pool, plan->reduce.rows, rows ? 0 : TAG_FAST, NULL);
     a->full = reduce_operand_index(a, first, a->home, column);
     FOR_EACH (hero, plan->heroes)
-        a->failed |= *hero != first && ((*hero)->operands[0]->shape->count != plan->count || count_of(*hero) != plan->reduce.rows ||
+        a->failed |= *hero != first && ((*hero)->operands[0]->shape->count != plan->count ||
+                                        count_of(*hero) != plan->reduce.rows ||
                                         reduce_operand_index(a, *hero, a->home, column) != a->full);
 }
 
@@ -253,7 +278,8 @@ static void start_loop(Analysis *a, InstrVec outputs)
     KernelPlan *plan = a->plan;
     const Instr *root = outputs.at[0];
     bool in_place = plan->kind == KERNEL_UPDATE || plan->kind == KERNEL_SCATTER;
-    plan->count = in_place ? root->operands[plan->kind == KERNEL_UPDATE ? 1 : root->arity - 1]->shape->count : count_of(root);
+    plan->count = in_place ? root->operands[plan->kind == KERNEL_UPDATE ? 1 : root->arity - 1]->shape->count
+                           : count_of(root);
     plan->lanes = plan->count < WORTH_VECTORS ? 1 : plan_lanes(plan->count, widest_element(a, outputs));
     a->home = a->full = index_variable(&a->pool, count_of(root), TAG_FAST, NULL);
     a->threads = (double)plan->count / plan->lanes;
@@ -268,7 +294,9 @@ static void find_heroes(Analysis *a, bool tile_products)
         Node *node = &a->nodes.at[i];
         for (int k = 0; k < node->instr->arity; k++)
             node->level = (int)max64(node->level, node_of(a, node->instr->operands[k])->level);
-        KernelKind kind = node->instr->arity > 1 || node->instr->op == OP_SORT ? plan_kind_of(a->arena, node->instr) : KERNEL_LOOP;
+        KernelKind kind = node->instr->arity > 1 || node->instr->op == OP_SORT
+                              ? plan_kind_of(a->arena, node->instr)
+                              : KERNEL_LOOP;
         if (kind == KERNEL_LOOP || (kind == KERNEL_GEMM && !tile_products))
             continue;
         a->failed |= plan->heroes.len && (kind != plan->kind || !is_reduction(kind));
@@ -285,7 +313,8 @@ static void estimate(Analysis *a, InstrVec outputs)
     int passes = 1;
     FOR_EACH (output, outputs) {
         for (int leaf = 0; leaf < (*output)->shape->leaves; leaf++)
-            a->bytes += (double)min64(count_of(*output), plan->count) * type_size(shape_leaf((*output)->shape, leaf)->type);
+            a->bytes += (double)min64(count_of(*output), plan->count) *
+                        type_size(shape_leaf((*output)->shape, leaf)->type);
         if (is_reduction(plan->kind) && plan->reduce.trips > 1)
             passes = (int)max64(passes, max64(node_of(a, *output)->level, plan->reduce.store_level));
     }
@@ -294,7 +323,8 @@ static void estimate(Analysis *a, InstrVec outputs)
     for (int i = 0; plan->heroes.len && i < plan_targets(plan->heroes.at[0], plan->kind); i++) {
         const Node *target = node_of(a, plan->heroes.at[0]->operands[i]);
         a->failed |= target - a->nodes.at < a->member_count;
-        a->bytes += target->accesses ? 2.0 * (double)shape_bytes(target->instr->shape) : 0; /* it must be copied first */
+        a->bytes += target->accesses ? 2.0 * (double)shape_bytes(target->instr->shape)
+                                     : 0; /* it must be copied first */
     }
     double busy = fmax(a->bytes / BYTES_PER_MICROSECOND, passes * a->operations / OPERATIONS_PER_MICROSECOND);
     plan->microseconds = LAUNCH_MICROSECONDS + busy * fmax(THREADS_TO_SATURATE / fmax(a->threads, 1), 1);
@@ -318,7 +348,8 @@ static bool analyze(Arena *arena, InstrVec members, InstrVec outputs, bool tile_
 
     (is_reduction(plan->kind) ? start_reduction : start_loop)(&a, outputs);
     FOR_EACH (output, outputs) {
-        int64_t count = count_of(*output), home = is_reduction(plan->kind) ? plan->reduce.rows : count_of(outputs.at[0]);
+        int64_t count = count_of(*output),
+                home = is_reduction(plan->kind) ? plan->reduce.rows : count_of(outputs.at[0]);
         a.failed |= count != home && !(is_reduction(plan->kind) && count == plan->count);
         request(&a, *output, count == home ? a.home : a.full, (double)count);
     }
@@ -332,7 +363,8 @@ static bool analyze(Arena *arena, InstrVec members, InstrVec outputs, bool tile_
 bool plan_kernel(Arena *arena, InstrVec members, InstrVec outputs, KernelPlan *plan)
 {
     /* A product that cannot be tiled where it stands is computed element by element. */
-    return analyze(arena, members, outputs, true, plan) || (plan->kind == KERNEL_GEMM && analyze(arena, members, outputs, false, plan));
+    return analyze(arena, members, outputs, true, plan) ||
+           (plan->kind == KERNEL_GEMM && analyze(arena, members, outputs, false, plan));
 }
 
 bool plan_computation(Arena *arena, const Computation *body, InstrVec *outputs, KernelPlan *plan)

@@ -21,7 +21,8 @@ extern const char *const kernel_kind_names[];
 
 enum { MOST_MEMBERS = 256, MOST_BUFFERS = 200 };
 
-/* A transpose as a batch of matrices: the operand is contiguous along `across`, and the result along `down`. */
+/* A transpose as a batch of matrices: the operand is contiguous along `across`, and the result along `down`.
+ */
 typedef struct {
     int64_t across, down;
     int64_t across_stride; /* in the result */

@@ -4,7 +4,8 @@
 #include "base/checked.h"
 #include "hlo/dims.h"
 
-const char *const kernel_kind_names[] = {"loop", "row", "column", "transpose", "gemm", "update", "scatter", "sort"};
+const char *const kernel_kind_names[] = {"loop", "row",    "column",  "transpose",
+                                         "gemm", "update", "scatter", "sort"};
 
 int plan_lanes(int64_t extent, int size)
 {
@@ -16,7 +17,8 @@ bool plan_transpose_shape(Arena *arena, const Instr *transpose, TransposeShape *
 {
     enum { THINNEST = 8 };
     Ints dims = instr_dims(transpose);
-    Ints from = ints_pick(arena, ints_strides(arena, instr_dims(transpose->operands[0])), attr_ints(transpose, A_DIMENSIONS));
+    Ints from = ints_pick(arena, ints_strides(arena, instr_dims(transpose->operands[0])),
+                          attr_ints(transpose, A_DIMENSIONS));
     *shape = (TransposeShape){0};
     int64_t below = 1;
     for (int d = dims.len - 1; d >= 0 && transpose->shape->count;) {
@@ -83,7 +85,10 @@ double plan_reads_per_element(Arena *arena, const Instr *instr, int i)
     switch (instr->op) {
     case OP_DOT:
     case OP_CONVOLUTION: return (double)dims_gemm_shape(arena, instr).k;
-    case OP_REDUCE: return data ? (double)ints_product(ints_pick(arena, instr_dims(instr->operands[0]), attr_ints(instr, A_DIMENSIONS))) : 1;
+    case OP_REDUCE:
+        return data ? (double)ints_product(
+                          ints_pick(arena, instr_dims(instr->operands[0]), attr_ints(instr, A_DIMENSIONS)))
+                    : 1;
     case OP_REDUCE_WINDOW:
     case OP_SELECT_AND_SCATTER: {
         double taps = 1, windows = 1; /* those that cover an element */
@@ -92,10 +97,14 @@ double plan_reads_per_element(Arena *arena, const Instr *instr, int i)
             taps *= (double)w.size;
             windows *= (double)ceil_div(w.size, w.stride);
         }
-        return instr->op == OP_REDUCE_WINDOW ? (data ? taps : 1) : i == 0 ? taps * windows : i == 1 ? windows : 1;
+        return instr->op == OP_REDUCE_WINDOW ? (data ? taps : 1)
+               : i == 0                      ? taps * windows
+               : i == 1                      ? windows
+                                             : 1;
     }
     case OP_SCATTER: return data ? 1 : (double)index_vectors(arena, instr);
-    case OP_CONCATENATE: return (double)instr->operands[i]->shape->count / (double)max64(instr->shape->count, 1);
+    case OP_CONCATENATE:
+        return (double)instr->operands[i]->shape->count / (double)max64(instr->shape->count, 1);
     default: return 1;
     }
 }

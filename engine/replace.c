@@ -19,7 +19,8 @@ __attribute__((format(printf, 2, 3))) static Instr *fault(Match *m, const char *
     va_start(args, format);
     buf_vprintf(&text, format, args);
     va_end(args);
-    diag_report(m->diag, rule_span(m->rule), "rule %s builds an invalid replacement: %s", m->rule->name, buf_text(&text));
+    diag_report(m->diag, rule_span(m->rule), "rule %s builds an invalid replacement: %s", m->rule->name,
+                buf_text(&text));
     diag_note(m->diag, instr_span(m->module, m->root), "it matched here");
     buf_free(&text);
     m->broken = true;
@@ -72,22 +73,27 @@ static Instr *build_literal(const Site *site, const Node *node, ShapeHint hint)
     const Shape *shape = hint.dims ? shape_array(&module->shapes, hint.type, *hint.dims) : NULL;
     if (!shape || !shape_is_array(shape) || (value.kind == VALUE_VECTOR && shape->count != value.vector.len))
         return fault(m, "a splat or constant in it needs a valid shape written in front");
-    Instr *constant = instr_new(module, OP_CONSTANT, value.kind == VALUE_VECTOR ? shape : shape_scalar(&module->shapes, hint.type), NULL, 0);
+    Instr *constant =
+        instr_new(module, OP_CONSTANT,
+                  value.kind == VALUE_VECTOR ? shape : shape_scalar(&module->shapes, hint.type), NULL, 0);
     void *bits = arena_alloc(&module->arena, (size_t)shape_bytes(constant->shape));
     for (int64_t i = 0; i < constant->shape->count; i++) {
         Scalar scalar;
-        if (!value_to_scalar(value.kind == VALUE_VECTOR ? integer_value(value.vector.at[i]) : value, hint.type, &scalar))
+        if (!value_to_scalar(value.kind == VALUE_VECTOR ? integer_value(value.vector.at[i]) : value,
+                             hint.type, &scalar))
             return NULL;
         scalar_store(hint.type, bits, i, scalar);
     }
     constant->literal = bits;
     add(site, constant);
-    return constant->shape == shape ? constant : add(site, instr_new(module, OP_BROADCAST, shape, &constant, 1));
+    return constant->shape == shape ? constant
+                                    : add(site, instr_new(module, OP_BROADCAST, shape, &constant, 1));
 }
 
 /* A literal operand takes after the other operands: in an elementwise operation their shape, and a
  * scalar constant elsewhere the type of the first. */
-static ShapeHint literal_hint(const Site *site, const Node *literal, Opcode op, const InstrVec *operands, int position)
+static ShapeHint literal_hint(const Site *site, const Node *literal, Opcode op, const InstrVec *operands,
+                              int position)
 {
     ShapeHint hint = hint_of(site->root_shape);
     if (!op_has(op, ELEMENTWISE)) {
@@ -108,7 +114,8 @@ static ShapeHint literal_hint(const Site *site, const Node *literal, Opcode op, 
 static bool build_operands(const Site *site, const Node *first, Opcode op, InstrVec *operands)
 {
     Match *m = site->m;
-    FOR_NODES (node, first) {
+    FOR_NODES(node, first)
+    {
         if (node->kind == E_SPREAD) {
             Value list = expression_value(&m->frame, node->child);
             if (list.kind != VALUE_LIST)
@@ -123,12 +130,14 @@ static bool build_operands(const Site *site, const Node *first, Opcode op, Instr
             return false;
     }
     int position = 0;
-    FOR_NODES (node, first) {
+    FOR_NODES(node, first)
+    {
         if (node->kind != B_SPLAT && node->kind != B_CONSTANT)
             continue;
         while (operands->at[position])
             position++;
-        if (!(operands->at[position] = build_literal(site, node, literal_hint(site, node, op, operands, position))))
+        if (!(operands->at[position] =
+                  build_literal(site, node, literal_hint(site, node, op, operands, position))))
             return false;
     }
     return true;
@@ -142,9 +151,11 @@ static Computation *build_function(Match *m, const Node *node, const Instr *call
     Computation *function = computation_new(m->module, m->rule->name);
     for (int i = 0; i < count; i++)
         computation_add_parameter(function, shapes[i]);
-    FOR_NODES (parameter, node->child->child) {
+    FOR_NODES(parameter, node->child->child)
+    {
         if (parameter->kind == P_LIST)
-            match_bind(m, parameter->slot, (Value){VALUE_LIST, .list = {function->parameters.at + next, count - next}});
+            match_bind(m, parameter->slot,
+                       (Value){VALUE_LIST, .list = {function->parameters.at + next, count - next}});
         else if (next < count)
             match_bind(m, parameter->slot, (Value){VALUE_INSTR, .instr = function->parameters.at[next]});
         next = parameter->kind == P_LIST ? count : next + 1;
@@ -185,7 +196,9 @@ static bool set_attribute(Match *m, Instr *instr, AttrId id, const Node *node)
     if (value.kind == VALUE_INTEGER && attr_is_per_dimension(id) && instr->arity)
         value = vector_value(ints_fill(m->frame.arena, spanned_rank(instr), value.integer));
     if (!value_to_attr(value, id, attr))
-        return fault(m, "%s is not a valid %s", value.kind == VALUE_SYMBOL ? value.text : value_kind_name(value.kind), attr_info[id].name);
+        return fault(m, "%s is not a valid %s",
+                     value.kind == VALUE_SYMBOL ? value.text : value_kind_name(value.kind),
+                     attr_info[id].name);
     if (value.kind == VALUE_VECTOR)
         attr->ints = ints_copy(&m->module->arena, attr->ints);
     if (value.kind == VALUE_STRING)
@@ -215,12 +228,12 @@ static bool carry_attributes(Instr *instr, Value rest)
 
 static bool set_attributes(Match *m, Instr *instr, const Node *first)
 {
-    FOR_NODES (node, first)
-        if (node->kind == P_REST && !carry_attributes(instr, m->frame.slots[node->slot]))
-            return false;
-    FOR_NODES (node, first)
-        if (node->kind == P_ATTRIBUTE && !set_attribute(m, instr, (AttrId)node->code, node->child))
-            return false;
+    FOR_NODES(node, first)
+    if (node->kind == P_REST && !carry_attributes(instr, m->frame.slots[node->slot]))
+        return false;
+    FOR_NODES(node, first)
+    if (node->kind == P_ATTRIBUTE && !set_attribute(m, instr, (AttrId)node->code, node->child))
+        return false;
     for (int slot = 0; op_info[instr->op].attrs[slot]; slot++) {
         AttrId id = (AttrId)op_info[instr->op].attrs[slot];
         Attr *attr = &instr->attrs[slot];
@@ -259,10 +272,12 @@ static Instr *build_sequence(const Site *site, const Node *node)
 {
     Match *m = site->m;
     Instr *last = NULL;
-    FOR_NODES (step, node->child) {
-        bool ok = step->kind == P_WHEN  ? expression_holds(&m->frame, step->child)
-                  : step->kind == P_LET ? match_value(m, step->child, expression_value(&m->frame, step->child->next))
-                                        : (last = build(site, step)) != NULL;
+    FOR_NODES(step, node->child)
+    {
+        bool ok = step->kind == P_WHEN ? expression_holds(&m->frame, step->child)
+                  : step->kind == P_LET
+                      ? match_value(m, step->child, expression_value(&m->frame, step->child->next))
+                      : (last = build(site, step)) != NULL;
         if (!ok)
             return NULL;
     }
@@ -282,7 +297,8 @@ static Instr *build(const Site *site, const Node *node)
         return instr && match_bind(m, node->slot, (Value){VALUE_INSTR, .instr = instr}) ? instr : NULL;
     }
     case B_EITHER:
-        FOR_NODES (alternative, node->child) {
+        FOR_NODES(alternative, node->child)
+        {
             int bound = m->bound, built = m->built.len;
             Instr *instr = build(site, alternative);
             if (instr || m->broken)
@@ -315,6 +331,7 @@ Instr *match_build(Match *m)
     if (uses_root(m, replacement))
         return fault(m, "it uses the instruction that it replaces");
     if (replacement->shape != m->root->shape)
-        return fault(m, "it is %s, in place of %s", shape_describe(m->frame.arena, replacement->shape), shape_describe(m->frame.arena, m->root->shape));
+        return fault(m, "it is %s, in place of %s", shape_describe(m->frame.arena, replacement->shape),
+                     shape_describe(m->frame.arena, m->root->shape));
     return replacement;
 }

@@ -13,8 +13,9 @@ static const char *check_types(const RuleSet *rules, const Instr *instr, const S
     for (int leaf = 0; leaf < shape->leaves; leaf++) {
         ElemType type = shape_leaf(shape, leaf)->type;
         if (!(rules->legal[instr->op] >> type & 1))
-            return arena_printf(arena, "no `legal` line allows %s on %s%s%s", instr_opcode_name(instr), type_name(type),
-                                rules->arch ? " for " : "", rules->arch ? rules->arch->name : "");
+            return arena_printf(arena, "no `legal` line allows %s on %s%s%s", instr_opcode_name(instr),
+                                type_name(type), rules->arch ? " for " : "",
+                                rules->arch ? rules->arch->name : "");
     }
     return NULL;
 }
@@ -24,7 +25,8 @@ static const char *check_callee(const RuleSet *rules, const Computation *callee,
 {
     const char *refusal = NULL;
     FOR_INSTRS (instr, callee)
-        if (!refusal && instr->op != OP_PARAMETER && instr->op != OP_TUPLE && instr->op != OP_GET_TUPLE_ELEMENT)
+        if (!refusal && instr->op != OP_PARAMETER && instr->op != OP_TUPLE &&
+            instr->op != OP_GET_TUPLE_ELEMENT)
             refusal = support_refusal(rules, instr, arena);
     return refusal;
 }

@@ -10,7 +10,8 @@ bool array_new(const Shape *shape, Array *array, Diag *diag)
 {
     int64_t bytes = shape_bytes(shape), installed = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
     *array = (Array){shape, bytes <= installed ? calloc((size_t)bytes + 1, 1) : NULL};
-    return array->data || diag_error(diag, NOWHERE, "out of memory: an array of %s needs %lld bytes", shape->text.at, (long long)bytes);
+    return array->data || diag_error(diag, NOWHERE, "out of memory: an array of %s needs %lld bytes",
+                                     shape->text.at, (long long)bytes);
 }
 
 void array_free(Array *array)
@@ -32,7 +33,8 @@ void array_fill_random(const Shape *shape, void *data, uint64_t seed)
     int64_t fresh = min64(shape->count, PERIOD), size = type_size(type);
     if (!fresh || !size)
         return;
-    double scale = rank < 2 ? 0.25 : sqrt(3.0 / (double)min64(shape->count / shape->dims.at[rank - 1], LARGEST_FAN_IN));
+    double scale =
+        rank < 2 ? 0.25 : sqrt(3.0 / (double)min64(shape->count / shape->dims.at[rank - 1], LARGEST_FAN_IN));
     uint64_t state = hash_mix(seed, 0x5eed);
     for (int64_t i = 0; i < fresh; i++) {
         double x = next_uniform(&state);
@@ -45,7 +47,8 @@ void array_fill_random(const Shape *shape, void *data, uint64_t seed)
         memcpy((char *)data + done * size, data, (size_t)(min64(fresh, shape->count - done) * size));
 }
 
-void array_copy_view(void *to, const void *from, size_t size, Ints dims, const int64_t *strides, int64_t offset)
+void array_copy_view(void *to, const void *from, size_t size, Ints dims, const int64_t *strides,
+                     int64_t offset)
 {
     if (!ints_product(dims))
         return;

@@ -20,7 +20,8 @@ void array_free(Array *array);
 void array_fill_random(const Shape *shape, void *data, uint64_t seed);
 
 /* Copies a strided view of `from`, with strides in elements of `size` bytes, to dense memory. */
-void array_copy_view(void *to, const void *from, size_t size, Ints dims, const int64_t *strides, int64_t offset);
+void array_copy_view(void *to, const void *from, size_t size, Ints dims, const int64_t *strides,
+                     int64_t offset);
 
 /* The file must hold exactly `shape`. `name` is for messages. */
 bool npy_parse(Str file, const char *name, const Shape *shape, Array *array, Diag *diag);

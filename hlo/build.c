@@ -50,7 +50,8 @@ Instr *build_constant(const Builder *b, ElemType type, Scalar value)
 
 Instr *build_splat(const Builder *b, const Shape *like, double value)
 {
-    Instr *scalar = build_constant(b, like->type, scalar_convert(like->type, TYPE_F64, (Scalar){.re = value}));
+    Instr *scalar =
+        build_constant(b, like->type, scalar_convert(like->type, TYPE_F64, (Scalar){.re = value}));
     return build_broadcast(b, scalar, like->dims, (Ints){0});
 }
 

@@ -41,7 +41,8 @@ Computation *build_reducer(Module *module, Opcode op, ElemType type);
 
 /* The one way to replace an instruction. `replacement` has its shape, and comes before all of its
  * users. It takes over the users and the root. What is new, from `first_new` up to `old`, also takes
- * the metadata, the sharding and the control dependencies. Then `old` is removed, with all that only it needed. */
+ * the metadata, the sharding and the control dependencies. Then `old` is removed, with all that only it
+ * needed. */
 void graph_replace(Instr *old, Instr *replacement, Instr *first_new);
 /* graph_replace, for what was built at `old` since `old->previous` was `mark`. */
 void graph_replace_built(Instr *old, Instr *replacement, const Instr *mark);

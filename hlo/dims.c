@@ -5,8 +5,10 @@
 DotDims dims_dot(Arena *arena, const Instr *dot, int side)
 {
     DotDims dims = {attr_ints(dot, side ? A_RHS_BATCH : A_LHS_BATCH),
-                    attr_ints(dot, side ? A_RHS_CONTRACTING : A_LHS_CONTRACTING), {0}};
-    dims.free = ints_others(arena, instr_dims(dot->operands[side]).len, ints_concat(arena, dims.batch, dims.contracting));
+                    attr_ints(dot, side ? A_RHS_CONTRACTING : A_LHS_CONTRACTING),
+                    {0}};
+    dims.free = ints_others(arena, instr_dims(dot->operands[side]).len,
+                            ints_concat(arena, dims.batch, dims.contracting));
     return dims;
 }
 
@@ -33,8 +35,9 @@ GemmShape dims_gemm_shape(Arena *arena, const Instr *instr)
                            b.at[kernel.at[0]] * ints_product(attr_ints(instr, A_SIZE))};
     }
     DotDims left = dims_dot(arena, instr, 0), right = dims_dot(arena, instr, 1);
-    return (GemmShape){ints_product(ints_pick(arena, a, left.batch)), ints_product(ints_pick(arena, a, left.free)),
-                       ints_product(ints_pick(arena, b, right.free)), ints_product(ints_pick(arena, a, left.contracting))};
+    return (GemmShape){
+        ints_product(ints_pick(arena, a, left.batch)), ints_product(ints_pick(arena, a, left.free)),
+        ints_product(ints_pick(arena, b, right.free)), ints_product(ints_pick(arena, a, left.contracting))};
 }
 
 WindowDim dims_window(const Instr *instr, int d)
@@ -61,11 +64,13 @@ IndexingDims dims_indexing(Arena *arena, const Instr *instr)
         .window = attr_ints(instr, gather ? A_OFFSET_DIMS : A_UPDATE_WINDOW_DIMS),
         .start_map = attr_ints(instr, gather ? A_START_INDEX_MAP : A_SCATTER_DIMS_TO_OPERAND_DIMS),
         .operand_batching = attr_ints(instr, gather ? A_OPERAND_BATCHING_DIMS : A_INPUT_BATCHING_DIMS),
-        .indices_batching = attr_ints(instr, gather ? A_START_INDICES_BATCHING_DIMS : A_SCATTER_INDICES_BATCHING_DIMS),
+        .indices_batching =
+            attr_ints(instr, gather ? A_START_INDICES_BATCHING_DIMS : A_SCATTER_INDICES_BATCHING_DIMS),
         .vector_dim = (int)attr_int(instr, A_INDEX_VECTOR_DIM),
     };
     Ints collapsed = attr_ints(instr, gather ? A_COLLAPSED_SLICE_DIMS : A_INSERTED_WINDOW_DIMS);
-    dims.window_operand = ints_others(arena, dims.operand_dims.len, ints_concat(arena, collapsed, dims.operand_batching));
+    dims.window_operand =
+        ints_others(arena, dims.operand_dims.len, ints_concat(arena, collapsed, dims.operand_batching));
     dims.outer = ints_others(arena, dims.slices_dims.len, dims.window);
     dims.outer_indices = ints_others(arena, instr_dims(dims.indices).len, INTS(dims.vector_dim));
     int64_t *sizes = (int64_t *)ints_fill(arena, dims.operand_dims.len, 1).at;
@@ -108,7 +113,9 @@ bool reducer_identity(const Computation *reducer, Scalar *identity)
     ElemType type = instr_type(reducer->root);
     bool inexact = type_is(type, KINDS_INEXACT);
     switch (computation_as_binary(reducer)) {
-    case OP_ADD: *identity = inexact ? scalar_narrow(type, (Scalar){.re = -0.0, .im = -0.0}) : (Scalar){.i = 0}; return true;
+    case OP_ADD:
+        *identity = inexact ? scalar_narrow(type, (Scalar){.re = -0.0, .im = -0.0}) : (Scalar){.i = 0};
+        return true;
     case OP_MULTIPLY: *identity = inexact ? (Scalar){.re = 1} : (Scalar){.i = 1}; return true;
     case OP_MAXIMUM: *identity = scalar_lowest(type); return !type_is(type, KIND_COMPLEX);
     case OP_MINIMUM: *identity = scalar_highest(type); return !type_is(type, KIND_COMPLEX);

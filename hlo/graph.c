@@ -74,8 +74,9 @@ Instr *computation_add_parameter(Computation *computation, const Shape *shape)
 Instr *instr_new(Module *module, Opcode op, const Shape *shape, Instr *const *operands, int arity)
 {
     int attrs = op_attr_count(op);
-    Instr *instr = arena_alloc(&module->arena,
-                               sizeof *instr + (size_t)arity * (sizeof(Instr *) + sizeof(Use)) + (size_t)attrs * sizeof(Attr));
+    Instr *instr =
+        arena_alloc(&module->arena, sizeof *instr + (size_t)arity * (sizeof(Instr *) + sizeof(Use)) +
+                                        (size_t)attrs * sizeof(Attr));
     instr->op = op;
     instr->shape = shape;
     instr->arity = arity;

@@ -47,8 +47,8 @@ typedef VEC(RawAttr) RawAttrVec;
 /* What few instructions have. */
 typedef struct {
     Str sharding, frontend_attributes, backend_config;
-    RawAttrVec hints;   /* known not to affect the result */
-    RawAttrVec unknown; /* may mean anything, so they block matching */
+    RawAttrVec hints;         /* known not to affect the result */
+    RawAttrVec unknown;       /* may mean anything, so they block matching */
     ComputationVec mentioned; /* computations that `unknown` names */
     InstrVec predecessors, successors;
     const char *opcode; /* of OP_UNKNOWN */
@@ -77,9 +77,9 @@ struct Instr {
     Str written;      /* the shape's text, where it has a layout other than row-major */
     Str metadata;
     Extras *extras;
-    size_t offset; /* in the module's source */
-    int id;        /* unique in the module, and below module->instr_count */
-    int mark;      /* free for the pass that is running */
+    size_t offset;  /* in the module's source */
+    int id;         /* unique in the module, and below module->instr_count */
+    int mark;       /* free for the pass that is running */
     int generation; /* how many rewrites lie between the input and this instruction */
     int visited;    /* the last sweep of the engine that passed it */
     int changed;    /* the last in which it, or something it depends on, changed */
@@ -114,11 +114,12 @@ struct Module {
     VEC(Alias) aliases;
     Computation *entry;
     int instr_count, computation_count, sweeps;
-    int64_t name_suffix; /* no name in the module ends in a greater number */
+    int64_t name_suffix;    /* no name in the module ends in a greater number */
     int64_t gemm_workspace; /* the bytes that a gemm's text declares */
 };
 
-#define FOR_INSTRS(instr, computation) for (Instr *instr = (computation)->first; instr; (instr) = (instr)->next)
+#define FOR_INSTRS(instr, computation) \
+    for (Instr *instr = (computation)->first; instr; (instr) = (instr)->next)
 #define FOR_USES(use, instr) for (const Use *use = (instr)->first_use; use; (use) = (use)->next)
 
 Module *module_new(void);
@@ -199,7 +200,8 @@ static inline Computation *attr_computation(const Instr *instr, AttrId id)
 /* Whether it holds something whose meaning we do not know. */
 static inline bool instr_is_opaque(const Instr *instr)
 {
-    return instr->op == OP_UNKNOWN || instr->shape->dynamic || (instr->extras && (instr->extras->unknown.len || instr->extras->unchecked));
+    return instr->op == OP_UNKNOWN || instr->shape->dynamic ||
+           (instr->extras && (instr->extras->unknown.len || instr->extras->unchecked));
 }
 
 static inline bool instr_is_ordered(const Instr *instr)

@@ -16,7 +16,8 @@ const Shape *infer_array(Inference *in, ElemType type, Ints dims)
 {
     REQUIRE(type_is(type, KINDS_ALL), "must give an array of a stated element type");
     const Shape *shape = shape_array(&in->module->shapes, type, dims);
-    REQUIRE(shape, "would give a negative dimension, more than %d of them, or more than 2^56 elements", MAX_RANK);
+    REQUIRE(shape, "would give a negative dimension, more than %d of them, or more than 2^56 elements",
+            MAX_RANK);
     return shape;
 }
 
@@ -40,7 +41,8 @@ const Shape *infer_like_operands(Inference *in, int count, Ints dims)
 
 bool infer_check_dims(Inference *in, AttrId id, int rank)
 {
-    REQUIRE(ints_are_distinct_below(ATTR(id), rank), "needs distinct dimensions below %d in %s", rank, attr_info[id].name);
+    REQUIRE(ints_are_distinct_below(ATTR(id), rank), "needs distinct dimensions below %d in %s", rank,
+            attr_info[id].name);
     return true;
 }
 
@@ -88,13 +90,15 @@ bool infer_check_callee(Inference *in, int callee, const Shape *result)
     const Computation *body = instr_callee(in->instr, callee);
     const Shape **shapes = NEW_ARRAY(in->scratch, const Shape *, 2 * in->instr->arity);
     int count = infer_callee_parameters(in->module, in->instr, callee, shapes);
-    REQUIRE(body->parameters.len == count, "passes %d values to %s, which takes %d", count, body->name, body->parameters.len);
+    REQUIRE(body->parameters.len == count, "passes %d values to %s, which takes %d", count, body->name,
+            body->parameters.len);
     for (int i = 0; i < count; i++)
-        REQUIRE(body->parameters.at[i]->shape == shapes[i] || shapes[i]->dynamic || body->parameters.at[i]->shape->dynamic,
-                "passes %s as parameter %d of %s, which is %s",
-                SHOW(shapes[i]), i, body->name, SHOW(body->parameters.at[i]->shape));
-    REQUIRE(!result || body->root->shape == result, "needs %s from %s, which gives %s", SHOW(result), body->name,
-            SHOW(body->root->shape));
+        REQUIRE(body->parameters.at[i]->shape == shapes[i] || shapes[i]->dynamic ||
+                    body->parameters.at[i]->shape->dynamic,
+                "passes %s as parameter %d of %s, which is %s", SHOW(shapes[i]), i, body->name,
+                SHOW(body->parameters.at[i]->shape));
+    REQUIRE(!result || body->root->shape == result, "needs %s from %s, which gives %s", SHOW(result),
+            body->name, SHOW(body->root->shape));
     return true;
 }
 
@@ -136,12 +140,14 @@ static const Shape *infer_bitcast_convert(Inference *in)
     REQUIRE(type_is(in->hint.type, KINDS_ALL), "needs its result type written out");
     int from = type_info[OPERAND(0)->type].bits, to = type_info[in->hint.type].bits;
     Ints dims = OPERAND(0)->dims;
-    REQUIRE(from == to || (from > 1 && to > 1), "cannot turn pred into another type, or another type into pred");
+    REQUIRE(from == to || (from > 1 && to > 1),
+            "cannot turn pred into another type, or another type into pred");
     if (from > to)
         dims = ints_concat(in->scratch, dims, INTS(from / to));
     if (from < to) {
-        REQUIRE(dims.len && dims.at[dims.len - 1] == to / from, "to %s needs a last dimension of %d, but has %s",
-                type_name(in->hint.type), to / from, SHOW(OPERAND(0)));
+        REQUIRE(dims.len && dims.at[dims.len - 1] == to / from,
+                "to %s needs a last dimension of %d, but has %s", type_name(in->hint.type), to / from,
+                SHOW(OPERAND(0)));
         dims.len--;
     }
     return infer_array(in, in->hint.type, dims);
@@ -158,8 +164,9 @@ static const Shape *stated_shape(Inference *in)
 static const Shape *infer_conditional(Inference *in)
 {
     int branches = attr_of(in->instr, A_BRANCHES)->computations.len;
-    REQUIRE(branches && in->instr->arity == branches + 1, "has %d branches and %d operands, but needs one more operand than branches",
-            branches, in->instr->arity);
+    REQUIRE(branches && in->instr->arity == branches + 1,
+            "has %d branches and %d operands, but needs one more operand than branches", branches,
+            in->instr->arity);
     ElemType type = OPERAND(0)->type;
     REQUIRE(!OPERAND(0)->dims.len && (type == TYPE_S32 || (type == TYPE_PRED && branches == 2)),
             "chooses by s32[], or by pred[] between two branches, but has %s", SHOW(OPERAND(0)));
@@ -177,12 +184,15 @@ static const Shape *infer_generator(Inference *in)
         REQUIRE(in->hint.dims, "needs its result shape written out");
         return infer_array(in, OPERAND(0)->type, *in->hint.dims);
     }
-    REQUIRE(OPERAND(0)->type == TYPE_U64 && (ints_equal(OPERAND(0)->dims, INTS(2)) || ints_equal(OPERAND(0)->dims, INTS(3))),
+    REQUIRE(OPERAND(0)->type == TYPE_U64 &&
+                (ints_equal(OPERAND(0)->dims, INTS(2)) || ints_equal(OPERAND(0)->dims, INTS(3))),
             "needs a state of u64[2] or u64[3], but has %s", SHOW(OPERAND(0)));
     const Shape *result = in->hint.whole;
     if (!result && in->hint.dims) /* a rule states only the array */
-        result = infer_tuple(in, (const Shape *[]){OPERAND(0), infer_array(in, in->hint.type, *in->hint.dims)}, 2);
-    REQUIRE(result && result->arity == 2 && result->elements[0] == OPERAND(0) && type_is(result->elements[1]->type, KINDS_REAL),
+        result =
+            infer_tuple(in, (const Shape *[]){OPERAND(0), infer_array(in, in->hint.type, *in->hint.dims)}, 2);
+    REQUIRE(result && result->arity == 2 && result->elements[0] == OPERAND(0) &&
+                type_is(result->elements[1]->type, KINDS_REAL),
             "must give a tuple of the new state and an array");
     return result;
 }
@@ -201,14 +211,17 @@ static const Shape *infer_structure(Inference *in)
     case OP_GET_TUPLE_ELEMENT: {
         int64_t index = attr_int(instr, A_INDEX);
         REQUIRE(shape_is_tuple(OPERAND(0)), "needs a tuple, but has %s", SHOW(OPERAND(0)));
-        REQUIRE(index >= 0 && index < OPERAND(0)->arity, "has index %lld, but its tuple has %d elements", (long long)index,
-                OPERAND(0)->arity);
+        REQUIRE(index >= 0 && index < OPERAND(0)->arity, "has index %lld, but its tuple has %d elements",
+                (long long)index, OPERAND(0)->arity);
         return OPERAND(0)->elements[index];
     }
     case OP_CALL:
     case OP_FUSION: return infer_check_callee(in, 0, NULL) ? instr_callee(instr, 0)->root->shape : NULL;
     case OP_WHILE:
-        return infer_check_callee(in, 0, shape_scalar(pool, TYPE_PRED)) && infer_check_callee(in, 1, OPERAND(0)) ? OPERAND(0) : NULL;
+        return infer_check_callee(in, 0, shape_scalar(pool, TYPE_PRED)) &&
+                       infer_check_callee(in, 1, OPERAND(0))
+                   ? OPERAND(0)
+                   : NULL;
     case OP_CONDITIONAL: return infer_conditional(in);
     case OP_COPY:
     case OP_OPT_BARRIER:
@@ -233,14 +246,17 @@ static const Shape *infer_on_arrays(Inference *in)
     case OP_BITCAST_CONVERT: return infer_bitcast_convert(in);
     case OP_BITCAST: {
         const Shape *result = stated_shape(in);
-        REQUIRE(!result || (shape_is_array(result) && result->count * type_info[result->type].bits ==
-                                                          OPERAND(0)->count * type_info[OPERAND(0)->type].bits),
+        REQUIRE(!result ||
+                    (shape_is_array(result) && result->count * type_info[result->type].bits ==
+                                                   OPERAND(0)->count * type_info[OPERAND(0)->type].bits),
                 "from %s to %s changes the size", SHOW(OPERAND(0)), SHOW(result));
         return result;
     }
     case OP_GET_DIMENSION_SIZE:
         REQUIRE(ATTR(A_DIMENSIONS).len == 1, "needs one dimension");
-        return infer_check_dims(in, A_DIMENSIONS, OPERAND(0)->dims.len) ? shape_scalar(&in->module->shapes, TYPE_S32) : NULL;
+        return infer_check_dims(in, A_DIMENSIONS, OPERAND(0)->dims.len)
+                   ? shape_scalar(&in->module->shapes, TYPE_S32)
+                   : NULL;
     case OP_RNG:
     case OP_RNG_BIT_GENERATOR: return infer_generator(in);
     case OP_GATHER:

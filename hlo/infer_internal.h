@@ -15,12 +15,12 @@ typedef struct {
 
 void infer_report(Inference *in, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-#define REQUIRE(condition, ...) \
-    do { \
-        if (!(condition)) { \
+#define REQUIRE(condition, ...)            \
+    do {                                   \
+        if (!(condition)) {                \
             infer_report(in, __VA_ARGS__); \
-            return 0; \
-        } \
+            return 0;                      \
+        }                                  \
     } while (0)
 
 #define OPERAND(i) (in->instr->operands[i]->shape)

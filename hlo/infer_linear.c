@@ -24,10 +24,12 @@ static const Shape *infer_dot(Inference *in)
     }
     /* A gemm may share an operand that has no batch dimension across the batch. */
     bool shared = in->instr->op == OP_GEMM && (!batch[0].len || !batch[1].len);
-    REQUIRE(shared || ints_equal(batch[0], batch[1]), "has batch dimensions that differ between %s and %s", SHOW(OPERAND(0)), SHOW(OPERAND(1)));
-    REQUIRE(ints_equal(contracting[0], contracting[1]), "has contracting dimensions that differ between %s and %s",
+    REQUIRE(shared || ints_equal(batch[0], batch[1]), "has batch dimensions that differ between %s and %s",
             SHOW(OPERAND(0)), SHOW(OPERAND(1)));
-    return infer_array(in, product_type(in), ints_concat(arena, batch[!batch[0].len], ints_concat(arena, free[0], free[1])));
+    REQUIRE(ints_equal(contracting[0], contracting[1]),
+            "has contracting dimensions that differ between %s and %s", SHOW(OPERAND(0)), SHOW(OPERAND(1)));
+    return infer_array(in, product_type(in),
+                       ints_concat(arena, batch[!batch[0].len], ints_concat(arena, free[0], free[1])));
 }
 
 /* The dimensions of the forward convolution of `input` with `kernel`. */
@@ -36,20 +38,25 @@ static bool convolve_dims(Inference *in, Ints input, Ints kernel, Ints *result)
     static const AttrId labels[] = {A_INPUT_DIMS, A_KERNEL_DIMS, A_OUTPUT_DIMS};
     int rank = input.len;
     for (int i = 0; i < 3; i++)
-        REQUIRE(rank >= 2 && kernel.len == rank && ATTR(labels[i]).len == rank && ints_are_distinct_below(ATTR(labels[i]), rank),
+        REQUIRE(rank >= 2 && kernel.len == rank && ATTR(labels[i]).len == rank &&
+                    ints_are_distinct_below(ATTR(labels[i]), rank),
                 "has dim_labels that do not fit operands of rank %d and %d", rank, kernel.len);
     input = ints_pick(in->scratch, input, ATTR(A_INPUT_DIMS));
     kernel = ints_pick(in->scratch, kernel, ATTR(A_KERNEL_DIMS));
-    int64_t features = attr_int(in->instr, A_FEATURE_GROUP_COUNT), batches = attr_int(in->instr, A_BATCH_GROUP_COUNT);
-    REQUIRE(features > 0 && batches > 0 && (features == 1 || batches == 1), "needs positive group counts, at most one above 1");
+    int64_t features = attr_int(in->instr, A_FEATURE_GROUP_COUNT),
+            batches = attr_int(in->instr, A_BATCH_GROUP_COUNT);
+    REQUIRE(features > 0 && batches > 0 && (features == 1 || batches == 1),
+            "needs positive group counts, at most one above 1");
     REQUIRE(input.at[1] % features == 0 && input.at[1] / features == kernel.at[0],
             "has %lld input features in %lld groups, but its kernel takes %lld", (long long)input.at[1],
             (long long)features, (long long)kernel.at[0]);
-    REQUIRE(kernel.at[1] % (features * batches) == 0 && input.at[0] % batches == 0, "has groups of unequal size");
+    REQUIRE(kernel.at[1] % (features * batches) == 0 && input.at[0] % batches == 0,
+            "has groups of unequal size");
     int64_t out[MAX_RANK] = {input.at[0] / batches, kernel.at[1]};
     if (!infer_window(in, (Ints){input.at + 2, rank - 2}, out + 2))
         return false;
-    REQUIRE(ints_equal(ATTR(A_SIZE), (Ints){kernel.at + 2, rank - 2}), "has a window whose size is not its kernel's");
+    REQUIRE(ints_equal(ATTR(A_SIZE), (Ints){kernel.at + 2, rank - 2}),
+            "has a window whose size is not its kernel's");
     *result = ints_pick(in->scratch, (Ints){out, rank}, ints_inverse(in->scratch, ATTR(A_OUTPUT_DIMS)));
     return true;
 }
@@ -67,7 +74,8 @@ static const Shape *infer_convolution(Inference *in)
     bool for_input = kind == CONV_BACKWARD_INPUT;
     if (!result || !convolve_dims(in, for_input ? result->dims : a, for_input ? b : result->dims, &output))
         return NULL;
-    REQUIRE(ints_equal(output, for_input ? a : b), "has a gradient that is not the shape of the forward result");
+    REQUIRE(ints_equal(output, for_input ? a : b),
+            "has a gradient that is not the shape of the forward result");
     return result;
 }
 
@@ -75,25 +83,30 @@ static const Shape *infer_library_call(Inference *in)
 {
     const Instr *call = in->instr;
     LibraryOperands at = library_operands(call);
-    REQUIRE(call->arity == at.count, "with this beta and epilogue takes %d operands, but has %d", at.count, call->arity);
+    REQUIRE(call->arity == at.count, "with this beta and epilogue takes %d operands, but has %d", at.count,
+            call->arity);
     const Shape *result = call->op == OP_GEMM ? infer_dot(in) : infer_convolution(in);
     if (!result)
         return NULL;
     if (at.addend >= 0)
-        REQUIRE(ints_equal(OPERAND(at.addend)->dims, result->dims), "cannot add %s to %s", SHOW(OPERAND(at.addend)), SHOW(result));
+        REQUIRE(ints_equal(OPERAND(at.addend)->dims, result->dims), "cannot add %s to %s",
+                SHOW(OPERAND(at.addend)), SHOW(result));
     if (at.scales >= 0)
-        REQUIRE(OPERAND(at.scales) == OPERAND(at.scales + 1) && OPERAND(at.scales) == shape_scalar(&in->module->shapes, TYPE_F32),
+        REQUIRE(OPERAND(at.scales) == OPERAND(at.scales + 1) &&
+                    OPERAND(at.scales) == shape_scalar(&in->module->shapes, TYPE_F32),
                 "needs scales of shape f32[]");
     if (at.bias >= 0) {
         int64_t axis = call->op == OP_GEMM ? result->dims.len - 1 : ATTR(A_OUTPUT_DIMS).at[1];
-        REQUIRE(axis >= 0 && ints_equal(OPERAND(at.bias)->dims, INTS(result->dims.at[axis])), "cannot add a bias of %s to %s",
-                SHOW(OPERAND(at.bias)), SHOW(result));
+        REQUIRE(axis >= 0 && ints_equal(OPERAND(at.bias)->dims, INTS(result->dims.at[axis])),
+                "cannot add a bias of %s to %s", SHOW(OPERAND(at.bias)), SHOW(result));
     }
     int64_t epilogue = attr_int(call, A_EPILOGUE);
     REQUIRE(call->op == OP_GEMM || (!epilogue && at.addend < 0) ||
-                (at.bias >= 0 && EPILOGUE_ACTIVATION(epilogue) <= ACTIVATION_RELU && attr_int(call, A_CONV_KIND) == CONV_FORWARD),
+                (at.bias >= 0 && EPILOGUE_ACTIVATION(epilogue) <= ACTIVATION_RELU &&
+                 attr_int(call, A_CONV_KIND) == CONV_FORWARD),
             "fuses only a forward convolution with a bias, and then a side input and relu");
-    REQUIRE(!EPILOGUE_ACTIVATION(epilogue) || type_is(result->type, KINDS_REAL), "cannot apply an activation to %s", SHOW(result));
+    REQUIRE(!EPILOGUE_ACTIVATION(epilogue) || type_is(result->type, KINDS_REAL),
+            "cannot apply an activation to %s", SHOW(result));
     return result;
 }
 
@@ -102,9 +115,12 @@ static const Shape *infer_fft(Inference *in)
     const Shape *operand = OPERAND(0);
     Ints length = ATTR(A_FFT_LENGTH), dims = ints_copy(in->scratch, operand->dims);
     int64_t kind = attr_int(in->instr, A_FFT_TYPE);
-    REQUIRE(length.len >= 1 && length.len <= 3 && length.len <= dims.len, "needs 1 to 3 lengths, within the rank of %s", SHOW(operand));
-    REQUIRE(kind == FFT_REAL ? type_complex_of(operand->type) : type_is(operand->type, KIND_COMPLEX), "does not take %s", SHOW(operand));
-    int64_t *last = (int64_t *)&dims.at[dims.len - 1], full = length.at[length.len - 1], half = full > 0 ? full / 2 + 1 : 0;
+    REQUIRE(length.len >= 1 && length.len <= 3 && length.len <= dims.len,
+            "needs 1 to 3 lengths, within the rank of %s", SHOW(operand));
+    REQUIRE(kind == FFT_REAL ? type_complex_of(operand->type) : type_is(operand->type, KIND_COMPLEX),
+            "does not take %s", SHOW(operand));
+    int64_t *last = (int64_t *)&dims.at[dims.len - 1], full = length.at[length.len - 1],
+            half = full > 0 ? full / 2 + 1 : 0;
     if (kind == FFT_INVERSE_REAL && *last == half)
         *last = full;
     REQUIRE(ints_equal((Ints){dims.at + dims.len - length.len, length.len}, length) &&
@@ -119,11 +135,13 @@ static const Shape *infer_fft(Inference *in)
 static const Shape *infer_triangular(Inference *in)
 {
     Ints a = OPERAND(0)->dims;
-    REQUIRE(a.len >= 2 && a.at[a.len - 1] == a.at[a.len - 2], "needs square matrices, but has %s", SHOW(OPERAND(0)));
+    REQUIRE(a.len >= 2 && a.at[a.len - 1] == a.at[a.len - 2], "needs square matrices, but has %s",
+            SHOW(OPERAND(0)));
     if (in->instr->op == OP_CHOLESKY)
         return OPERAND(0);
     Ints b = OPERAND(1)->dims;
-    REQUIRE(OPERAND(0)->type == OPERAND(1)->type && b.len == a.len && ints_equal((Ints){a.at, a.len - 2}, (Ints){b.at, b.len - 2}) &&
+    REQUIRE(OPERAND(0)->type == OPERAND(1)->type && b.len == a.len &&
+                ints_equal((Ints){a.at, a.len - 2}, (Ints){b.at, b.len - 2}) &&
                 b.at[b.len - 1 - attr_int(in->instr, A_LEFT_SIDE)] == a.at[a.len - 1],
             "cannot solve %s against %s", SHOW(OPERAND(0)), SHOW(OPERAND(1)));
     return OPERAND(1);

@@ -10,8 +10,8 @@ static const Shape *infer_broadcast(Inference *in)
     if (!infer_check_dims(in, A_DIMENSIONS, to.len))
         return NULL;
     for (int d = 0; d < from.len; d++)
-        REQUIRE(from.at[d] == to.at[map.at[d]], "maps dimension %d of %s to one of size %lld", d, SHOW(OPERAND(0)),
-                (long long)to.at[map.at[d]]);
+        REQUIRE(from.at[d] == to.at[map.at[d]], "maps dimension %d of %s to one of size %lld", d,
+                SHOW(OPERAND(0)), (long long)to.at[map.at[d]]);
     return infer_array(in, OPERAND(0)->type, to);
 }
 
@@ -22,10 +22,10 @@ static const Shape *infer_slice(Inference *in)
             "needs a range for each of the %d dimensions of its operand", dims.len);
     int64_t out[MAX_RANK];
     for (int d = 0; d < dims.len; d++) {
-        REQUIRE(0 <= starts.at[d] && starts.at[d] <= limits.at[d] && limits.at[d] <= dims.at[d] && strides.at[d] > 0 &&
-                    strides.at[d] <= MAX_ELEMENTS,
-                "[%lld:%lld:%lld] does not fit dimension %d of %s", (long long)starts.at[d], (long long)limits.at[d],
-                (long long)strides.at[d], d, SHOW(OPERAND(0)));
+        REQUIRE(0 <= starts.at[d] && starts.at[d] <= limits.at[d] && limits.at[d] <= dims.at[d] &&
+                    strides.at[d] > 0 && strides.at[d] <= MAX_ELEMENTS,
+                "[%lld:%lld:%lld] does not fit dimension %d of %s", (long long)starts.at[d],
+                (long long)limits.at[d], (long long)strides.at[d], d, SHOW(OPERAND(0)));
         out[d] = ceil_div(limits.at[d] - starts.at[d], strides.at[d]);
     }
     return infer_array(in, OPERAND(0)->type, (Ints){out, dims.len});
@@ -41,8 +41,8 @@ static const Shape *infer_pad(Inference *in)
     Ints dims = OPERAND(0)->dims, low = ATTR(A_LOW), high = ATTR(A_HIGH), interior = ATTR(A_INTERIOR);
     REQUIRE(low.len == dims.len && high.len == dims.len && interior.len == dims.len,
             "needs padding for each of the %d dimensions of its operand", dims.len);
-    REQUIRE(!OPERAND(1)->dims.len && OPERAND(1)->type == OPERAND(0)->type, "of %s cannot fill with %s", SHOW(OPERAND(0)),
-            SHOW(OPERAND(1)));
+    REQUIRE(!OPERAND(1)->dims.len && OPERAND(1)->type == OPERAND(0)->type, "of %s cannot fill with %s",
+            SHOW(OPERAND(0)), SHOW(OPERAND(1)));
     int64_t out[MAX_RANK], gaps;
     for (int d = 0; d < dims.len; d++) {
         REQUIRE(interior.at[d] >= 0, "has negative interior padding");
@@ -80,12 +80,13 @@ const Shape *infer_movement(Inference *in)
     case OP_RESHAPE: {
         REQUIRE(in->hint.dims, "needs its result shape written out");
         const Shape *result = infer_array(in, operand->type, *in->hint.dims);
-        REQUIRE(!result || result->count == operand->count, "from %s to %s changes the number of elements", SHOW(operand), SHOW(result));
+        REQUIRE(!result || result->count == operand->count, "from %s to %s changes the number of elements",
+                SHOW(operand), SHOW(result));
         return result;
     }
     case OP_TRANSPOSE:
-        REQUIRE(ATTR(A_DIMENSIONS).len == operand->dims.len, "lists %d dimensions but its operand has rank %d",
-                ATTR(A_DIMENSIONS).len, operand->dims.len);
+        REQUIRE(ATTR(A_DIMENSIONS).len == operand->dims.len,
+                "lists %d dimensions but its operand has rank %d", ATTR(A_DIMENSIONS).len, operand->dims.len);
         if (!infer_check_dims(in, A_DIMENSIONS, operand->dims.len))
             return NULL;
         return infer_array(in, operand->type, ints_pick(in->scratch, operand->dims, ATTR(A_DIMENSIONS)));
@@ -103,7 +104,8 @@ static const Shape *infer_dynamic_slice(Inference *in)
     int first = 1 + update, starts = in->instr->arity - first;
     Ints dims = OPERAND(0)->dims;
     bool vector = starts == 1 && ints_equal(OPERAND(first)->dims, INTS(dims.len));
-    REQUIRE(vector || starts == dims.len, "needs a start for each of the %d dimensions of its operand", dims.len);
+    REQUIRE(vector || starts == dims.len, "needs a start for each of the %d dimensions of its operand",
+            dims.len);
     for (int i = first; i < in->instr->arity; i++)
         REQUIRE(type_is(OPERAND(i)->type, KINDS_INTEGER) && (vector || !OPERAND(i)->dims.len),
                 "needs scalar integer starts, but operand %d is %s", i, SHOW(OPERAND(i)));
@@ -130,27 +132,34 @@ static bool is_increasing(Ints v)
 /* Checks what gather and scatter have in common, and finds the extents of the index vectors. */
 static bool check_indexing(Inference *in, IndexingAttrs attrs, const Shape *indices, Ints *outer)
 {
-    Ints dims = OPERAND(0)->dims, batching = ATTR(attrs.operand_batching), paired = ATTR(attrs.indices_batching);
+    Ints dims = OPERAND(0)->dims, batching = ATTR(attrs.operand_batching),
+         paired = ATTR(attrs.indices_batching);
     int64_t vector_dim = attr_int(in->instr, A_INDEX_VECTOR_DIM);
     REQUIRE(type_is(indices->type, KINDS_INTEGER), "needs integer indices, but has %s", SHOW(indices));
-    REQUIRE(vector_dim >= 0 && vector_dim <= indices->dims.len, "has an index_vector_dim outside %s", SHOW(indices));
+    REQUIRE(vector_dim >= 0 && vector_dim <= indices->dims.len, "has an index_vector_dim outside %s",
+            SHOW(indices));
     int64_t components = vector_dim < indices->dims.len ? indices->dims.at[vector_dim] : 1;
-    REQUIRE(components == ATTR(attrs.start_map).len, "has index vectors of %lld components but %d entries in %s",
-            (long long)components, ATTR(attrs.start_map).len, attr_info[attrs.start_map].name);
+    REQUIRE(components == ATTR(attrs.start_map).len,
+            "has index vectors of %lld components but %d entries in %s", (long long)components,
+            ATTR(attrs.start_map).len, attr_info[attrs.start_map].name);
     const AttrId beside_batching[] = {attrs.collapsed, attrs.start_map};
     for (int i = 0; i < 2; i++)
-        REQUIRE(ints_are_distinct_below(ints_concat(in->scratch, ATTR(beside_batching[i]), batching), dims.len),
-                "needs distinct dimensions below %d in %s and %s", dims.len, attr_info[beside_batching[i]].name,
-                attr_info[attrs.operand_batching].name);
-    REQUIRE(ints_are_distinct_below(paired, indices->dims.len) && !ints_contain(paired, vector_dim) &&
-                ints_equal(ints_pick(in->scratch, dims, batching), ints_pick(in->scratch, indices->dims, paired)),
-            "has batching dimensions that do not pair up");
-    *outer = ints_pick(in->scratch, indices->dims, ints_others(in->scratch, indices->dims.len, INTS(vector_dim)));
+        REQUIRE(
+            ints_are_distinct_below(ints_concat(in->scratch, ATTR(beside_batching[i]), batching), dims.len),
+            "needs distinct dimensions below %d in %s and %s", dims.len, attr_info[beside_batching[i]].name,
+            attr_info[attrs.operand_batching].name);
+    REQUIRE(
+        ints_are_distinct_below(paired, indices->dims.len) && !ints_contain(paired, vector_dim) &&
+            ints_equal(ints_pick(in->scratch, dims, batching), ints_pick(in->scratch, indices->dims, paired)),
+        "has batching dimensions that do not pair up");
+    *outer =
+        ints_pick(in->scratch, indices->dims, ints_others(in->scratch, indices->dims.len, INTS(vector_dim)));
     Ints window = ATTR(attrs.window);
     int expected = dims.len - ATTR(attrs.collapsed).len - batching.len;
     REQUIRE(window.len == expected && window.len + outer->len <= MAX_RANK && is_increasing(window) &&
                 ints_are_distinct_below(window, window.len + outer->len),
-            "needs %d increasing dimensions below %d in %s", expected, expected + outer->len, attr_info[attrs.window].name);
+            "needs %d increasing dimensions below %d in %s", expected, expected + outer->len,
+            attr_info[attrs.window].name);
     return true;
 }
 
@@ -161,12 +170,15 @@ static const Shape *infer_gather(Inference *in)
     Ints dims = OPERAND(0)->dims, sizes = ATTR(A_SLICE_SIZES), window = ATTR(A_OFFSET_DIMS), outer;
     if (!check_indexing(in, attrs, OPERAND(1), &outer))
         return NULL;
-    REQUIRE(sizes.len == dims.len, "needs a slice size for each of the %d dimensions of its operand", dims.len);
+    REQUIRE(sizes.len == dims.len, "needs a slice size for each of the %d dimensions of its operand",
+            dims.len);
     int64_t out[MAX_RANK];
     for (int d = 0, next = 0; d < dims.len; d++) {
-        bool dropped = ints_contain(ATTR(attrs.collapsed), d) || ints_contain(ATTR(attrs.operand_batching), d);
+        bool dropped =
+            ints_contain(ATTR(attrs.collapsed), d) || ints_contain(ATTR(attrs.operand_batching), d);
         REQUIRE(sizes.at[d] >= 0 && sizes.at[d] <= (dropped ? min64(dims.at[d], 1) : dims.at[d]),
-                "has a slice size of %lld for dimension %d of %s", (long long)sizes.at[d], d, SHOW(OPERAND(0)));
+                "has a slice size of %lld for dimension %d of %s", (long long)sizes.at[d], d,
+                SHOW(OPERAND(0)));
         if (!dropped)
             out[window.at[next++]] = sizes.at[d];
     }
@@ -186,7 +198,8 @@ static const Shape *infer_scatter(Inference *in)
     if (!check_indexing(in, attrs, OPERAND(count), &outer))
         return NULL;
     for (int i = 0; i < count; i++)
-        REQUIRE(ints_equal(OPERAND(i)->dims, OPERAND(0)->dims) && ints_equal(OPERAND(count + 1 + i)->dims, updates) &&
+        REQUIRE(ints_equal(OPERAND(i)->dims, OPERAND(0)->dims) &&
+                    ints_equal(OPERAND(count + 1 + i)->dims, updates) &&
                     OPERAND(i)->type == OPERAND(count + 1 + i)->type,
                 "cannot update %s with %s", SHOW(OPERAND(i)), SHOW(OPERAND(count + 1 + i)));
     bool fits = updates.len == outer.len + ATTR(attrs.window).len;
@@ -196,7 +209,8 @@ static const Shape *infer_scatter(Inference *in)
         for (int i = 0; i < dims.window.len; i++)
             fits &= updates.at[dims.window.at[i]] <= dims.operand_dims.at[dims.window_operand.at[i]];
     }
-    REQUIRE(fits, "has updates %s that do not fit %s with indices %s", SHOW(OPERAND(count + 1)), SHOW(OPERAND(0)), SHOW(OPERAND(count)));
+    REQUIRE(fits, "has updates %s that do not fit %s with indices %s", SHOW(OPERAND(count + 1)),
+            SHOW(OPERAND(0)), SHOW(OPERAND(count)));
     if (!infer_check_callee(in, 0, infer_like_operands(in, count, (Ints){0})))
         return NULL;
     return infer_like_operands(in, count, OPERAND(0)->dims);

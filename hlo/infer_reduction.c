@@ -17,12 +17,14 @@ bool infer_window(Inference *in, Ints extents, int64_t *out)
                 attr_info[fields[i]].name, field.len);
         int64_t least = fields[i] == A_SIZE ? 0 : attr_info[fields[i]].fallback ? 1 : -MAX_ELEMENTS;
         FOR_EACH (value, field)
-            REQUIRE(*value >= least && *value <= MAX_ELEMENTS, "has a window whose %s is %lld", attr_info[fields[i]].name, (long long)*value);
+            REQUIRE(*value >= least && *value <= MAX_ELEMENTS, "has a window whose %s is %lld",
+                    attr_info[fields[i]].name, (long long)*value);
     }
     for (int d = 0; d < extents.len; d++) {
         WindowDim w = dims_window(in->instr, d);
         int64_t base, span;
-        REQUIRE(dilated_extent(extents.at[d], w.base_dilation, &base) && dilated_extent(w.size, w.dilation, &span),
+        REQUIRE(dilated_extent(extents.at[d], w.base_dilation, &base) &&
+                    dilated_extent(w.size, w.dilation, &span),
                 "has a window whose size overflows");
         base += w.low + w.high;
         out[d] = base < span || base <= 0 ? 0 : (base - span) / w.stride + 1;
@@ -33,8 +35,8 @@ bool infer_window(Inference *in, Ints extents, int64_t *out)
 static bool check_same_dims(Inference *in, int count)
 {
     for (int i = 1; i < count; i++)
-        REQUIRE(ints_equal(OPERAND(i)->dims, OPERAND(0)->dims), "needs arrays of the same dimensions, but has %s and %s",
-                SHOW(OPERAND(0)), SHOW(OPERAND(i)));
+        REQUIRE(ints_equal(OPERAND(i)->dims, OPERAND(0)->dims),
+                "needs arrays of the same dimensions, but has %s and %s", SHOW(OPERAND(0)), SHOW(OPERAND(i)));
     return true;
 }
 
@@ -54,7 +56,8 @@ static const Shape *infer_reduce(Inference *in)
     }
     if (!infer_check_dims(in, A_DIMENSIONS, dims.len))
         return NULL;
-    return infer_like_operands(in, count, ints_pick(in->scratch, dims, ints_others(in->scratch, dims.len, ATTR(A_DIMENSIONS))));
+    return infer_like_operands(
+        in, count, ints_pick(in->scratch, dims, ints_others(in->scratch, dims.len, ATTR(A_DIMENSIONS))));
 }
 
 static const Shape *infer_select_and_scatter(Inference *in)
@@ -84,7 +87,8 @@ static const Shape *infer_topk(Inference *in)
 {
     Ints dims = ints_copy(in->scratch, OPERAND(0)->dims);
     int64_t k = attr_int(in->instr, A_K);
-    REQUIRE(dims.len && k >= 0 && k <= dims.at[dims.len - 1], "cannot take %lld elements from the rows of %s", (long long)k, SHOW(OPERAND(0)));
+    REQUIRE(dims.len && k >= 0 && k <= dims.at[dims.len - 1], "cannot take %lld elements from the rows of %s",
+            (long long)k, SHOW(OPERAND(0)));
     ((int64_t *)dims.at)[dims.len - 1] = k;
     const Shape *parts[] = {infer_array(in, OPERAND(0)->type, dims), infer_array(in, TYPE_S32, dims)};
     return infer_tuple(in, parts, 2);
@@ -98,7 +102,8 @@ static const Shape *infer_batch_norm(Inference *in)
     const Shape *vector = infer_array(in, operand->type, INTS(operand->dims.at[feature]));
     for (int i = 1; i < in->instr->arity; i++) {
         const Shape *expected = in->instr->op == OP_BATCH_NORM_GRAD && i == 4 ? operand : vector;
-        REQUIRE(OPERAND(i) == expected, "needs %s as operand %d, but has %s", SHOW(expected), i, SHOW(OPERAND(i)));
+        REQUIRE(OPERAND(i) == expected, "needs %s as operand %d, but has %s", SHOW(expected), i,
+                SHOW(OPERAND(i)));
     }
     const Shape *parts[] = {operand, vector, vector};
     return in->instr->op == OP_BATCH_NORM_INFERENCE ? operand : infer_tuple(in, parts, 3);

@@ -22,7 +22,8 @@ static Instr *copy_product(const Builder *b, Opcode op, const Instr *call, Instr
 
 static Instr *build_dot(const Builder *b, const Instr *gemm, Instr *const *operands)
 {
-    static const AttrId batch[] = {A_LHS_BATCH, A_RHS_BATCH}, contracting[] = {A_LHS_CONTRACTING, A_RHS_CONTRACTING};
+    static const AttrId batch[] = {A_LHS_BATCH, A_RHS_BATCH},
+                        contracting[] = {A_LHS_CONTRACTING, A_RHS_CONTRACTING};
     Arena *arena = &b->computation->module->arena;
     Instr *dot = copy_product(b, OP_DOT, gemm, operands[0], operands[1]);
     for (int side = 0; side < 2; side++) {
@@ -30,7 +31,8 @@ static Instr *build_dot(const Builder *b, const Instr *gemm, Instr *const *opera
         if (missing <= 0)
             continue;
         Ints dims = instr_dims(operands[side]), moved = ints_range(arena, missing, missing + dims.len);
-        dot->operands[side] = build_broadcast(b, operands[side], ints_concat(arena, (Ints){instr_dims(gemm).at, missing}, dims), moved);
+        dot->operands[side] = build_broadcast(
+            b, operands[side], ints_concat(arena, (Ints){instr_dims(gemm).at, missing}, dims), moved);
         attr_of(dot, batch[side])->ints = ints_range(arena, 0, missing);
         attr_of(dot, contracting[side])->ints = ints_pick(arena, moved, attr_ints(gemm, contracting[side]));
     }
@@ -48,9 +50,11 @@ static Instr *regroup_kernel(const Builder *b, Instr *kernel, Ints labels, int64
     Arena *arena = &b->computation->module->arena;
     kernel = build_transpose(b, kernel, labels);
     Ints dims = instr_dims(kernel), spatial = {dims.at + 2, dims.len - 2};
-    kernel = build_reshape(b, kernel, ints_concat(arena, INTS(dims.at[0], groups, dims.at[1] / groups), spatial));
+    kernel =
+        build_reshape(b, kernel, ints_concat(arena, INTS(dims.at[0], groups, dims.at[1] / groups), spatial));
     kernel = build_transpose(b, kernel, swap_first_two(arena, ints_range(arena, 0, dims.len + 1)));
-    kernel = build_reshape(b, kernel, ints_concat(arena, INTS(groups * dims.at[0], dims.at[1] / groups), spatial));
+    kernel =
+        build_reshape(b, kernel, ints_concat(arena, INTS(groups * dims.at[0], dims.at[1] / groups), spatial));
     return build_transpose(b, kernel, ints_inverse(arena, labels));
 }
 
@@ -58,7 +62,8 @@ static Instr *regroup_kernel(const Builder *b, Instr *kernel, Ints labels, int64
 static void make_backward_input(const Builder *b, Instr *conv, const Instr *call)
 {
     Arena *arena = &b->computation->module->arena;
-    Ints input = attr_ints(call, A_INPUT_DIMS), kernel = attr_ints(call, A_KERNEL_DIMS), output = attr_ints(call, A_OUTPUT_DIMS);
+    Ints input = attr_ints(call, A_INPUT_DIMS), kernel = attr_ints(call, A_KERNEL_DIMS),
+         output = attr_ints(call, A_OUTPUT_DIMS);
     int spatial = input.len - 2;
     int64_t *low = NEW_ARRAY(arena, int64_t, spatial), *high = NEW_ARRAY(arena, int64_t, spatial);
     int64_t *reversal = NEW_ARRAY(arena, int64_t, spatial);
@@ -87,14 +92,16 @@ static void make_backward_input(const Builder *b, Instr *conv, const Instr *call
 static Ints make_backward_filter(const Builder *b, Instr *conv, const Instr *call)
 {
     Arena *arena = &b->computation->module->arena;
-    Ints input = attr_ints(call, A_INPUT_DIMS), kernel = attr_ints(call, A_KERNEL_DIMS), output = attr_ints(call, A_OUTPUT_DIMS);
+    Ints input = attr_ints(call, A_INPUT_DIMS), kernel = attr_ints(call, A_KERNEL_DIMS),
+         output = attr_ints(call, A_OUTPUT_DIMS);
     int spatial = input.len - 2, flipped = 0;
     Ints size = ints_pick(arena, instr_dims(conv->operands[1]), (Ints){output.at + 2, spatial});
     int64_t *high = NEW_ARRAY(arena, int64_t, spatial), *flip = NEW_ARRAY(arena, int64_t, spatial);
     for (int d = 0; d < spatial; d++) {
         WindowDim w = dims_window(call, d);
         int64_t span = size.at[d] ? (size.at[d] - 1) * w.stride + 1 : 0;
-        high[d] = (w.size - 1) * w.dilation + span - w.low - instr_dims(conv->operands[0]).at[input.at[d + 2]];
+        high[d] =
+            (w.size - 1) * w.dilation + span - w.low - instr_dims(conv->operands[0]).at[input.at[d + 2]];
         if (w.reversed)
             flip[flipped++] = kernel.at[d + 2];
     }
@@ -140,17 +147,21 @@ Instr *library_activate(const Builder *b, Activation activation, Instr *x)
         Instr *cube = build_binary(b, OP_MULTIPLY, build_binary(b, OP_MULTIPLY, x, x), x);
         Instr *inner = build_binary(b, OP_ADD, x, with_number(b, OP_MULTIPLY, cube, 0.044715));
         Instr *curve = build_unary(b, OP_TANH, with_number(b, OP_MULTIPLY, inner, 0.7978845608028654));
-        return build_binary(b, OP_MULTIPLY, x, with_number(b, OP_MULTIPLY, with_number(b, OP_ADD, curve, 1), 0.5));
+        return build_binary(b, OP_MULTIPLY, x,
+                            with_number(b, OP_MULTIPLY, with_number(b, OP_ADD, curve, 1), 0.5));
     }
     case ACTIVATION_SILU:
-        return build_binary(b, OP_DIVIDE, x, with_number(b, OP_ADD, build_unary(b, OP_EXP, build_unary(b, OP_NEGATE, x)), 1));
+        return build_binary(b, OP_DIVIDE, x,
+                            with_number(b, OP_ADD, build_unary(b, OP_EXP, build_unary(b, OP_NEGATE, x)), 1));
     default: return x;
     }
 }
 
 static Instr *scale(const Builder *b, Instr *x, Instr *scalar)
 {
-    return build_binary(b, OP_MULTIPLY, x, build_broadcast(b, build_convert(b, scalar, instr_type(x)), instr_dims(x), (Ints){0}));
+    return build_binary(
+        b, OP_MULTIPLY, x,
+        build_broadcast(b, build_convert(b, scalar, instr_type(x)), instr_dims(x), (Ints){0}));
 }
 
 static Instr *scale_by_number(const Builder *b, Instr *x, Scalar factor)
@@ -174,7 +185,9 @@ Instr *library_expand(const Builder *b, const Instr *call, Instr *const *operand
     }
     if (at.bias >= 0) {
         int64_t axis = call->op == OP_GEMM ? instr_dims(call).len - 1 : attr_ints(call, A_OUTPUT_DIMS).at[1];
-        value = build_binary(b, OP_ADD, value, build_broadcast(b, build_convert(b, operands[at.bias], wide), instr_dims(call), INTS(axis)));
+        value = build_binary(
+            b, OP_ADD, value,
+            build_broadcast(b, build_convert(b, operands[at.bias], wide), instr_dims(call), INTS(axis)));
     }
     Activation activation = EPILOGUE_ACTIVATION(attr_int(call, A_EPILOGUE));
     if (activation > ACTIVATION_RELU && !type_is(wide, KIND_FLOAT))

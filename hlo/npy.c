@@ -23,7 +23,10 @@ static char numpy_kind(ElemType type)
         return 'b';
     if (type == TYPE_BF16 || info->bits < 8 || (info->kind == KIND_FLOAT && info->bits == 8))
         return 'V';
-    return info->kind == KIND_SIGNED ? 'i' : info->kind == KIND_UNSIGNED ? 'u' : info->kind == KIND_FLOAT ? 'f' : 'c';
+    return info->kind == KIND_SIGNED     ? 'i'
+           : info->kind == KIND_UNSIGNED ? 'u'
+           : info->kind == KIND_FLOAT    ? 'f'
+                                         : 'c';
 }
 
 static const char *field(const char *dictionary, const char *key)
@@ -87,8 +90,9 @@ static bool report_mismatch(const char *name, const Header *header, const Shape 
     Buf dims = {0};
     buf_ints(&dims, (Ints){header->dims, header->rank}, ",");
     diag_report(diag, NOWHERE, "%s holds %c%ld[%s], but the parameter is %s, which numpy calls %c%d", name,
-                header->kind > ' ' && header->kind < 0x7f ? header->kind : '?', header->size, buf_finish(&dims, &arena),
-                shape_describe(&arena, shape), numpy_kind(shape->type), type_size(shape->type));
+                header->kind > ' ' && header->kind < 0x7f ? header->kind : '?', header->size,
+                buf_finish(&dims, &arena), shape_describe(&arena, shape), numpy_kind(shape->type),
+                type_size(shape->type));
     arena_free(&arena);
     return false;
 }
@@ -101,11 +105,13 @@ bool npy_parse(Str file, const char *name, const Shape *shape, Array *array, Dia
     ElemType type = shape->type;
     int size = type_size(type);
     bool small_float = header.kind == 'f' && size == 1 && numpy_kind(type) == 'V';
-    if ((header.kind != numpy_kind(type) && !small_float) || header.size != size || !ints_equal((Ints){header.dims, header.rank}, shape->dims))
+    if ((header.kind != numpy_kind(type) && !small_float) || header.size != size ||
+        !ints_equal((Ints){header.dims, header.rank}, shape->dims))
         return report_mismatch(name, &header, shape, diag);
     if (file.len != (size_t)shape_bytes(shape))
-        return diag_error(diag, NOWHERE, "%s has %zu bytes of elements, but its header promises %lld%s", name, file.len,
-                          (long long)shape_bytes(shape), file.len < (size_t)shape_bytes(shape) ? "; is it truncated?" : "");
+        return diag_error(diag, NOWHERE, "%s has %zu bytes of elements, but its header promises %lld%s", name,
+                          file.len, (long long)shape_bytes(shape),
+                          file.len < (size_t)shape_bytes(shape) ? "; is it truncated?" : "");
     if (!array_new(shape, array, diag))
         return false;
     if (header.fortran) {
@@ -139,7 +145,8 @@ bool npy_write(const char *path, const Array *array, Diag *diag)
     Buf header = {0};
     buf_puts(&header, magic);
     buf_write(&header, "\1\0\0\0", 4);
-    buf_printf(&header, "{'descr': '%c%c%d', 'fortran_order': False, 'shape': (", size == 1 ? '|' : '<', numpy_kind(shape->type), size);
+    buf_printf(&header, "{'descr': '%c%c%d', 'fortran_order': False, 'shape': (", size == 1 ? '|' : '<',
+               numpy_kind(shape->type), size);
     buf_ints(&header, shape->dims, ", ");
     buf_puts(&header, shape->dims.len == 1 ? ",), }" : "), }");
     while ((header.len + 1) % ALIGNMENT)

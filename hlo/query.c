@@ -65,19 +65,24 @@ const char *instr_why_not_runnable(Arena *arena, const Instr *instr)
 {
     const char *name = instr->name ? instr->name : op_name(instr->op);
     if (instr->op == OP_UNKNOWN)
-        return arena_printf(arena, "cannot run %s: the opcode %s is not supported", name, instr->extras->opcode);
+        return arena_printf(arena, "cannot run %s: the opcode %s is not supported", name,
+                            instr->extras->opcode);
     if (instr->op == OP_CUSTOM_CALL && !instr_forwards_operand(instr))
-        return arena_printf(arena, "cannot run %s: unknown custom call \"%.200s\"", name, attr_of(instr, A_TARGET)->string);
+        return arena_printf(arena, "cannot run %s: unknown custom call \"%.200s\"", name,
+                            attr_of(instr, A_TARGET)->string);
     if (instr->op == OP_CONSTANT && !instr->literal)
-        return arena_printf(arena, "cannot run %s: the text elides its value as {...}; dump it with "
-                            "print_large_constants=True, or pass --random-constants", name);
+        return arena_printf(arena,
+                            "cannot run %s: the text elides its value as {...}; dump it with "
+                            "print_large_constants=True, or pass --random-constants",
+                            name);
     if (instr->op == OP_BITCAST)
         return arena_printf(arena, "cannot run %s: it is a bitcast to or from pred", name);
     if (instr->op == OP_CUSTOM_CALL || !instr_is_opaque(instr))
         return NULL;
     if (instr->extras && instr->extras->unknown.len)
         return arena_printf(arena, "cannot run %s: its attribute %.*s=%.*s is not supported", name,
-                            STR_ARG(instr->extras->unknown.at->key), STR_ARG(instr->extras->unknown.at->value));
+                            STR_ARG(instr->extras->unknown.at->key),
+                            STR_ARG(instr->extras->unknown.at->value));
     return arena_printf(arena, "cannot run %s: dynamic shapes are not supported", name);
 }
 
@@ -172,8 +177,8 @@ static bool same_extras(const Instr *a, const Instr *b)
 
 bool instr_same_operation(const Instr *a, const Instr *b)
 {
-    if (a->op != b->op || a->shape != b->shape || a->arity != b->arity || instr_is_opaque(a) || instr_is_opaque(b) ||
-        !same_extras(a, b) || !str_equal(a->written, b->written))
+    if (a->op != b->op || a->shape != b->shape || a->arity != b->arity || instr_is_opaque(a) ||
+        instr_is_opaque(b) || !same_extras(a, b) || !str_equal(a->written, b->written))
         return false;
     if (a->op == OP_CONSTANT)
         return a->literal && b->literal && memcmp(a->literal, b->literal, (size_t)shape_bytes(a->shape)) == 0;
@@ -191,7 +196,8 @@ bool instr_splat_value(const Instr *instr, Scalar *value)
         return false;
     /* All elements are equal if the bytes equal themselves shifted by one element. */
     size_t size = (size_t)type_size(instr_type(instr));
-    if (memcmp(instr->literal, (const char *)instr->literal + size, (size_t)shape_bytes(instr->shape) - size) != 0)
+    if (memcmp(instr->literal, (const char *)instr->literal + size,
+               (size_t)shape_bytes(instr->shape) - size) != 0)
         return false;
     *value = scalar_load(instr_type(instr), instr->literal, 0);
     return true;

@@ -10,13 +10,26 @@ static const char *const fft_type_names[] = {"FFT", "IFFT", "RFFT", "IRFFT", NUL
 static const char *const transpose_names[] = {"NO_TRANSPOSE", "TRANSPOSE", "ADJOINT", NULL};
 static const char *const conv_kind_names[] = {"forward", "backward_input", "backward_filter", NULL};
 static const char *const compute_names[] = {"unset", "f32", "tf32", "f64", "s32", NULL};
-static const char *const epilogue_names[] = {"none", "bias", "relu", "bias_relu", "gelu", "bias_gelu", "silu", "bias_silu", NULL};
-static const char *const dot_algorithm_names[] = {
-    "unset", "dot_any_f8_any_f8_f32", "dot_any_f8_any_f8_f32_fast_accum", "dot_f16_f16_f16", "dot_f16_f16_f32",
-    "dot_bf16_bf16_bf16", "dot_bf16_bf16_f32", "dot_bf16_bf16_f32_x3", "dot_bf16_bf16_f32_x6", "dot_bf16_bf16_f32_x9",
-    "dot_tf32_tf32_f32", "dot_tf32_tf32_f32_x3", "dot_f32_f32_f32", "dot_f64_f64_f64", NULL};
+static const char *const epilogue_names[] = {"none",      "bias", "relu",      "bias_relu", "gelu",
+                                             "bias_gelu", "silu", "bias_silu", NULL};
+static const char *const dot_algorithm_names[] = {"unset",
+                                                  "dot_any_f8_any_f8_f32",
+                                                  "dot_any_f8_any_f8_f32_fast_accum",
+                                                  "dot_f16_f16_f16",
+                                                  "dot_f16_f16_f32",
+                                                  "dot_bf16_bf16_bf16",
+                                                  "dot_bf16_bf16_f32",
+                                                  "dot_bf16_bf16_f32_x3",
+                                                  "dot_bf16_bf16_f32_x6",
+                                                  "dot_bf16_bf16_f32_x9",
+                                                  "dot_tf32_tf32_f32",
+                                                  "dot_tf32_tf32_f32_x3",
+                                                  "dot_f32_f32_f32",
+                                                  "dot_f64_f64_f64",
+                                                  NULL};
 
-#define AS_ATTR(id, name, kind, form, fallback, values) [A_##id] = {name, ATTR_##kind, FORM_##form, fallback, values},
+#define AS_ATTR(id, name, kind, form, fallback, values) \
+    [A_##id] = {name, ATTR_##kind, FORM_##form, fallback, values},
 const AttrInfo attr_info[A_COUNT] = {HLO_ATTRS(AS_ATTR)};
 
 #define AS_OP(id, name, arity, traits, kinds, ...) {name, arity, traits, kinds, {__VA_ARGS__}},

@@ -8,7 +8,16 @@
 
 #include "hlo/type.h"
 
-typedef enum { ATTR_INT, ATTR_BOOL, ATTR_ENUM, ATTR_NUMBER, ATTR_INTS, ATTR_COMPUTATION, ATTR_COMPUTATIONS, ATTR_STRING } AttrKind;
+typedef enum {
+    ATTR_INT,
+    ATTR_BOOL,
+    ATTR_ENUM,
+    ATTR_NUMBER,
+    ATTR_INTS,
+    ATTR_COMPUTATION,
+    ATTR_COMPUTATIONS,
+    ATTR_STRING
+} AttrKind;
 
 /* Where the text puts an attribute. */
 typedef enum {
@@ -26,85 +35,85 @@ typedef enum {
 
 /* A vector is at its default when it is empty or, in a grouped form, when every element is.
  *  id, name, kind, form, default, names of an enumeration's values */
-#define HLO_ATTRS(X) \
-    X(NUMBER, "number", INT, OPERAND, 0, NULL) \
-    X(DIMENSIONS, "dimensions", INTS, ALWAYS, 0, NULL) \
-    X(INDEX, "index", INT, REQUIRED, 0, NULL) \
-    X(IOTA_DIMENSION, "iota_dimension", INT, REQUIRED, 0, NULL) \
-    X(DIRECTION, "direction", ENUM, REQUIRED, 0, direction_names) \
-    X(ORDER, "type", ENUM, OPTIONAL, 0, order_names) \
-    X(EXPONENT_BITS, "exponent_bits", INT, REQUIRED, 0, NULL) \
-    X(MANTISSA_BITS, "mantissa_bits", INT, REQUIRED, 0, NULL) \
-    X(STARTS, "starts", INTS, SLICE, 0, NULL) \
-    X(LIMITS, "limits", INTS, SLICE, 0, NULL) \
-    X(STRIDES, "strides", INTS, SLICE, 1, NULL) \
-    X(LOW, "low", INTS, PADDING, 0, NULL) \
-    X(HIGH, "high", INTS, PADDING, 0, NULL) \
-    X(INTERIOR, "interior", INTS, PADDING, 0, NULL) \
-    X(SIZE, "size", INTS, WINDOW, 1, NULL) \
-    X(STRIDE, "stride", INTS, WINDOW, 1, NULL) \
-    X(PAD_LOW, "pad_low", INTS, WINDOW, 0, NULL) \
-    X(PAD_HIGH, "pad_high", INTS, WINDOW, 0, NULL) \
-    X(LHS_DILATE, "lhs_dilate", INTS, WINDOW, 1, NULL) \
-    X(RHS_DILATE, "rhs_dilate", INTS, WINDOW, 1, NULL) \
-    X(RHS_REVERSAL, "rhs_reversal", INTS, WINDOW, 0, NULL) \
-    X(INPUT_DIMS, "input_dims", INTS, LABELS, 0, NULL)   /* batch, feature, spatial... */ \
-    X(KERNEL_DIMS, "kernel_dims", INTS, LABELS, 0, NULL) /* input, output, spatial... */ \
-    X(OUTPUT_DIMS, "output_dims", INTS, LABELS, 0, NULL) /* batch, feature, spatial... */ \
-    X(FEATURE_GROUP_COUNT, "feature_group_count", INT, OPTIONAL, 1, NULL) \
-    X(BATCH_GROUP_COUNT, "batch_group_count", INT, OPTIONAL, 1, NULL) \
-    X(LHS_BATCH, "lhs_batch_dims", INTS, OPTIONAL, 0, NULL) \
-    X(LHS_CONTRACTING, "lhs_contracting_dims", INTS, ALWAYS, 0, NULL) \
-    X(RHS_BATCH, "rhs_batch_dims", INTS, OPTIONAL, 0, NULL) \
-    X(RHS_CONTRACTING, "rhs_contracting_dims", INTS, ALWAYS, 0, NULL) \
-    X(LHS_PRECISION, "lhs_precision", ENUM, PRECISION, 0, precision_names) \
-    X(RHS_PRECISION, "rhs_precision", ENUM, PRECISION, 0, precision_names) \
-    X(DOT_ALGORITHM, "algorithm", ENUM, OPTIONAL, 0, dot_algorithm_names) \
-    X(ALPHA, "alpha", NUMBER, CONFIG, 1, NULL) \
-    X(BETA, "beta", NUMBER, CONFIG, 0, NULL) \
-    X(EPILOGUE, "epilogue", ENUM, CONFIG, 0, epilogue_names) \
-    X(SCALED, "scaled", BOOL, CONFIG, 0, NULL) \
-    X(COMPUTE, "compute", ENUM, CONFIG, 0, compute_names) \
-    X(CONV_KIND, "kind", ENUM, CONFIG, 0, conv_kind_names) \
-    X(DYNAMIC_SLICE_SIZES, "dynamic_slice_sizes", INTS, ALWAYS, 0, NULL) \
-    X(OFFSET_DIMS, "offset_dims", INTS, ALWAYS, 0, NULL) \
-    X(COLLAPSED_SLICE_DIMS, "collapsed_slice_dims", INTS, ALWAYS, 0, NULL) \
-    X(START_INDEX_MAP, "start_index_map", INTS, ALWAYS, 0, NULL) \
-    X(OPERAND_BATCHING_DIMS, "operand_batching_dims", INTS, OPTIONAL, 0, NULL) \
-    X(START_INDICES_BATCHING_DIMS, "start_indices_batching_dims", INTS, OPTIONAL, 0, NULL) \
-    X(INDEX_VECTOR_DIM, "index_vector_dim", INT, REQUIRED, 0, NULL) \
-    X(SLICE_SIZES, "slice_sizes", INTS, ALWAYS, 0, NULL) \
-    X(UPDATE_WINDOW_DIMS, "update_window_dims", INTS, ALWAYS, 0, NULL) \
-    X(INSERTED_WINDOW_DIMS, "inserted_window_dims", INTS, ALWAYS, 0, NULL) \
-    X(SCATTER_DIMS_TO_OPERAND_DIMS, "scatter_dims_to_operand_dims", INTS, ALWAYS, 0, NULL) \
-    X(INPUT_BATCHING_DIMS, "input_batching_dims", INTS, OPTIONAL, 0, NULL) \
+#define HLO_ATTRS(X)                                                                           \
+    X(NUMBER, "number", INT, OPERAND, 0, NULL)                                                 \
+    X(DIMENSIONS, "dimensions", INTS, ALWAYS, 0, NULL)                                         \
+    X(INDEX, "index", INT, REQUIRED, 0, NULL)                                                  \
+    X(IOTA_DIMENSION, "iota_dimension", INT, REQUIRED, 0, NULL)                                \
+    X(DIRECTION, "direction", ENUM, REQUIRED, 0, direction_names)                              \
+    X(ORDER, "type", ENUM, OPTIONAL, 0, order_names)                                           \
+    X(EXPONENT_BITS, "exponent_bits", INT, REQUIRED, 0, NULL)                                  \
+    X(MANTISSA_BITS, "mantissa_bits", INT, REQUIRED, 0, NULL)                                  \
+    X(STARTS, "starts", INTS, SLICE, 0, NULL)                                                  \
+    X(LIMITS, "limits", INTS, SLICE, 0, NULL)                                                  \
+    X(STRIDES, "strides", INTS, SLICE, 1, NULL)                                                \
+    X(LOW, "low", INTS, PADDING, 0, NULL)                                                      \
+    X(HIGH, "high", INTS, PADDING, 0, NULL)                                                    \
+    X(INTERIOR, "interior", INTS, PADDING, 0, NULL)                                            \
+    X(SIZE, "size", INTS, WINDOW, 1, NULL)                                                     \
+    X(STRIDE, "stride", INTS, WINDOW, 1, NULL)                                                 \
+    X(PAD_LOW, "pad_low", INTS, WINDOW, 0, NULL)                                               \
+    X(PAD_HIGH, "pad_high", INTS, WINDOW, 0, NULL)                                             \
+    X(LHS_DILATE, "lhs_dilate", INTS, WINDOW, 1, NULL)                                         \
+    X(RHS_DILATE, "rhs_dilate", INTS, WINDOW, 1, NULL)                                         \
+    X(RHS_REVERSAL, "rhs_reversal", INTS, WINDOW, 0, NULL)                                     \
+    X(INPUT_DIMS, "input_dims", INTS, LABELS, 0, NULL)   /* batch, feature, spatial... */      \
+    X(KERNEL_DIMS, "kernel_dims", INTS, LABELS, 0, NULL) /* input, output, spatial... */       \
+    X(OUTPUT_DIMS, "output_dims", INTS, LABELS, 0, NULL) /* batch, feature, spatial... */      \
+    X(FEATURE_GROUP_COUNT, "feature_group_count", INT, OPTIONAL, 1, NULL)                      \
+    X(BATCH_GROUP_COUNT, "batch_group_count", INT, OPTIONAL, 1, NULL)                          \
+    X(LHS_BATCH, "lhs_batch_dims", INTS, OPTIONAL, 0, NULL)                                    \
+    X(LHS_CONTRACTING, "lhs_contracting_dims", INTS, ALWAYS, 0, NULL)                          \
+    X(RHS_BATCH, "rhs_batch_dims", INTS, OPTIONAL, 0, NULL)                                    \
+    X(RHS_CONTRACTING, "rhs_contracting_dims", INTS, ALWAYS, 0, NULL)                          \
+    X(LHS_PRECISION, "lhs_precision", ENUM, PRECISION, 0, precision_names)                     \
+    X(RHS_PRECISION, "rhs_precision", ENUM, PRECISION, 0, precision_names)                     \
+    X(DOT_ALGORITHM, "algorithm", ENUM, OPTIONAL, 0, dot_algorithm_names)                      \
+    X(ALPHA, "alpha", NUMBER, CONFIG, 1, NULL)                                                 \
+    X(BETA, "beta", NUMBER, CONFIG, 0, NULL)                                                   \
+    X(EPILOGUE, "epilogue", ENUM, CONFIG, 0, epilogue_names)                                   \
+    X(SCALED, "scaled", BOOL, CONFIG, 0, NULL)                                                 \
+    X(COMPUTE, "compute", ENUM, CONFIG, 0, compute_names)                                      \
+    X(CONV_KIND, "kind", ENUM, CONFIG, 0, conv_kind_names)                                     \
+    X(DYNAMIC_SLICE_SIZES, "dynamic_slice_sizes", INTS, ALWAYS, 0, NULL)                       \
+    X(OFFSET_DIMS, "offset_dims", INTS, ALWAYS, 0, NULL)                                       \
+    X(COLLAPSED_SLICE_DIMS, "collapsed_slice_dims", INTS, ALWAYS, 0, NULL)                     \
+    X(START_INDEX_MAP, "start_index_map", INTS, ALWAYS, 0, NULL)                               \
+    X(OPERAND_BATCHING_DIMS, "operand_batching_dims", INTS, OPTIONAL, 0, NULL)                 \
+    X(START_INDICES_BATCHING_DIMS, "start_indices_batching_dims", INTS, OPTIONAL, 0, NULL)     \
+    X(INDEX_VECTOR_DIM, "index_vector_dim", INT, REQUIRED, 0, NULL)                            \
+    X(SLICE_SIZES, "slice_sizes", INTS, ALWAYS, 0, NULL)                                       \
+    X(UPDATE_WINDOW_DIMS, "update_window_dims", INTS, ALWAYS, 0, NULL)                         \
+    X(INSERTED_WINDOW_DIMS, "inserted_window_dims", INTS, ALWAYS, 0, NULL)                     \
+    X(SCATTER_DIMS_TO_OPERAND_DIMS, "scatter_dims_to_operand_dims", INTS, ALWAYS, 0, NULL)     \
+    X(INPUT_BATCHING_DIMS, "input_batching_dims", INTS, OPTIONAL, 0, NULL)                     \
     X(SCATTER_INDICES_BATCHING_DIMS, "scatter_indices_batching_dims", INTS, OPTIONAL, 0, NULL) \
-    X(INDICES_ARE_SORTED, "indices_are_sorted", BOOL, OPTIONAL, 0, NULL) \
-    X(UNIQUE_INDICES, "unique_indices", BOOL, OPTIONAL, 0, NULL) \
-    X(IS_STABLE, "is_stable", BOOL, OPTIONAL, 0, NULL) \
-    X(K, "k", INT, REQUIRED, 0, NULL) \
-    X(LARGEST, "largest", BOOL, ALWAYS, 1, NULL) \
-    X(TO_APPLY, "to_apply", COMPUTATION, REQUIRED, 0, NULL) \
-    X(SELECT, "select", COMPUTATION, REQUIRED, 0, NULL) \
-    X(SCATTER, "scatter", COMPUTATION, REQUIRED, 0, NULL) \
-    X(CONDITION, "condition", COMPUTATION, REQUIRED, 0, NULL) \
-    X(BODY, "body", COMPUTATION, REQUIRED, 0, NULL) \
-    X(BRANCHES, "branch_computations", COMPUTATIONS, REQUIRED, 0, NULL) \
-    X(FUSION_KIND, "kind", ENUM, REQUIRED, 0, fusion_kind_names) \
-    X(CALLS, "calls", COMPUTATION, REQUIRED, 0, NULL) \
-    X(IS_COMPOSITE, "is_composite", BOOL, OPTIONAL, 0, NULL) \
-    X(TARGET, "custom_call_target", STRING, REQUIRED, 0, NULL) \
-    X(HAS_SIDE_EFFECT, "custom_call_has_side_effect", BOOL, OPTIONAL, 0, NULL) \
-    X(DISTRIBUTION, "distribution", ENUM, REQUIRED, 0, distribution_names) \
-    X(RNG_ALGORITHM, "algorithm", ENUM, REQUIRED, 0, rng_algorithm_names) \
-    X(DELTA, "delta", INT, REQUIRED, 0, NULL) \
-    X(FFT_TYPE, "fft_type", ENUM, REQUIRED, 0, fft_type_names) \
-    X(FFT_LENGTH, "fft_length", INTS, ALWAYS, 0, NULL) \
-    X(LEFT_SIDE, "left_side", BOOL, OPTIONAL, 0, NULL) \
-    X(LOWER, "lower", BOOL, OPTIONAL, 0, NULL) \
-    X(UNIT_DIAGONAL, "unit_diagonal", BOOL, OPTIONAL, 0, NULL) \
-    X(TRANSPOSE_A, "transpose_a", ENUM, ALWAYS, 0, transpose_names) \
-    X(EPSILON, "epsilon", NUMBER, REQUIRED, 0, NULL) \
+    X(INDICES_ARE_SORTED, "indices_are_sorted", BOOL, OPTIONAL, 0, NULL)                       \
+    X(UNIQUE_INDICES, "unique_indices", BOOL, OPTIONAL, 0, NULL)                               \
+    X(IS_STABLE, "is_stable", BOOL, OPTIONAL, 0, NULL)                                         \
+    X(K, "k", INT, REQUIRED, 0, NULL)                                                          \
+    X(LARGEST, "largest", BOOL, ALWAYS, 1, NULL)                                               \
+    X(TO_APPLY, "to_apply", COMPUTATION, REQUIRED, 0, NULL)                                    \
+    X(SELECT, "select", COMPUTATION, REQUIRED, 0, NULL)                                        \
+    X(SCATTER, "scatter", COMPUTATION, REQUIRED, 0, NULL)                                      \
+    X(CONDITION, "condition", COMPUTATION, REQUIRED, 0, NULL)                                  \
+    X(BODY, "body", COMPUTATION, REQUIRED, 0, NULL)                                            \
+    X(BRANCHES, "branch_computations", COMPUTATIONS, REQUIRED, 0, NULL)                        \
+    X(FUSION_KIND, "kind", ENUM, REQUIRED, 0, fusion_kind_names)                               \
+    X(CALLS, "calls", COMPUTATION, REQUIRED, 0, NULL)                                          \
+    X(IS_COMPOSITE, "is_composite", BOOL, OPTIONAL, 0, NULL)                                   \
+    X(TARGET, "custom_call_target", STRING, REQUIRED, 0, NULL)                                 \
+    X(HAS_SIDE_EFFECT, "custom_call_has_side_effect", BOOL, OPTIONAL, 0, NULL)                 \
+    X(DISTRIBUTION, "distribution", ENUM, REQUIRED, 0, distribution_names)                     \
+    X(RNG_ALGORITHM, "algorithm", ENUM, REQUIRED, 0, rng_algorithm_names)                      \
+    X(DELTA, "delta", INT, REQUIRED, 0, NULL)                                                  \
+    X(FFT_TYPE, "fft_type", ENUM, REQUIRED, 0, fft_type_names)                                 \
+    X(FFT_LENGTH, "fft_length", INTS, ALWAYS, 0, NULL)                                         \
+    X(LEFT_SIDE, "left_side", BOOL, OPTIONAL, 0, NULL)                                         \
+    X(LOWER, "lower", BOOL, OPTIONAL, 0, NULL)                                                 \
+    X(UNIT_DIAGONAL, "unit_diagonal", BOOL, OPTIONAL, 0, NULL)                                 \
+    X(TRANSPOSE_A, "transpose_a", ENUM, ALWAYS, 0, transpose_names)                            \
+    X(EPSILON, "epsilon", NUMBER, REQUIRED, 0, NULL)                                           \
     X(FEATURE_INDEX, "feature_index", INT, REQUIRED, 0, NULL)
 
 #define AS_ENUM(id, ...) A_##id,
@@ -124,7 +133,13 @@ typedef enum { CONV_FORWARD, CONV_BACKWARD_INPUT, CONV_BACKWARD_FILTER } ConvKin
 typedef enum { COMPUTE_UNSET, COMPUTE_F32, COMPUTE_TF32, COMPUTE_F64, COMPUTE_S32, COMPUTE_COUNT } Compute;
 
 /* An epilogue is twice its activation, plus one if it adds a bias vector. */
-typedef enum { ACTIVATION_NONE, ACTIVATION_RELU, ACTIVATION_GELU, ACTIVATION_SILU, ACTIVATION_COUNT } Activation;
+typedef enum {
+    ACTIVATION_NONE,
+    ACTIVATION_RELU,
+    ACTIVATION_GELU,
+    ACTIVATION_SILU,
+    ACTIVATION_COUNT
+} Activation;
 #define EPILOGUE_HAS_BIAS(epilogue) ((epilogue) % 2 == 1)
 #define EPILOGUE_ACTIVATION(epilogue) ((Activation)((epilogue) / 2))
 
@@ -141,120 +156,124 @@ enum {
 };
 
 #define WINDOW_ATTRS A_SIZE, A_STRIDE, A_PAD_LOW, A_PAD_HIGH, A_LHS_DILATE, A_RHS_DILATE, A_RHS_REVERSAL
-#define DOT_ATTRS \
-    A_LHS_BATCH, A_LHS_CONTRACTING, A_RHS_BATCH, A_RHS_CONTRACTING, A_LHS_PRECISION, A_RHS_PRECISION, A_DOT_ALGORITHM
-#define CONVOLUTION_ATTRS \
+#define DOT_ATTRS                                                                                     \
+    A_LHS_BATCH, A_LHS_CONTRACTING, A_RHS_BATCH, A_RHS_CONTRACTING, A_LHS_PRECISION, A_RHS_PRECISION, \
+        A_DOT_ALGORITHM
+#define CONVOLUTION_ATTRS                                                                                 \
     WINDOW_ATTRS, A_INPUT_DIMS, A_KERNEL_DIMS, A_OUTPUT_DIMS, A_FEATURE_GROUP_COUNT, A_BATCH_GROUP_COUNT, \
         A_LHS_PRECISION, A_RHS_PRECISION
 
 /*  id, name, arity (-1: any), traits, kinds that the first operand may have, attributes */
-#define HLO_OPS(X) \
-    X(UNKNOWN, "unknown", -1, EFFECT | NAMES_SHAPE, 0, 0) \
-    X(PARAMETER, "parameter", 0, NAMES_SHAPE, 0, A_NUMBER) \
-    X(CONSTANT, "constant", 0, NAMES_SHAPE, 0, 0) \
-    X(IOTA, "iota", 0, NAMES_SHAPE, 0, A_IOTA_DIMENSION) \
-    X(ABS, "abs", 1, ELEMENTWISE, KINDS_NUMBER, 0) \
-    X(ACOS, "acos", 1, TRANSCENDENTAL, KINDS_INEXACT, 0) \
-    X(ACOSH, "acosh", 1, TRANSCENDENTAL, KINDS_INEXACT, 0) \
-    X(ASIN, "asin", 1, TRANSCENDENTAL, KINDS_INEXACT, 0) \
-    X(ASINH, "asinh", 1, TRANSCENDENTAL, KINDS_INEXACT, 0) \
-    X(ATANH, "atanh", 1, TRANSCENDENTAL, KINDS_INEXACT, 0) \
-    X(CBRT, "cbrt", 1, TRANSCENDENTAL, KIND_FLOAT, 0) \
-    X(CEIL, "ceil", 1, ELEMENTWISE, KIND_FLOAT, 0) \
-    X(CLZ, "count-leading-zeros", 1, ELEMENTWISE, KINDS_INTEGER, 0) \
-    X(CONVERT, "convert", 1, ELEMENTWISE | NAMES_TYPE, KINDS_ALL, 0) \
-    X(COS, "cosine", 1, TRANSCENDENTAL, KINDS_INEXACT, 0) \
-    X(COSH, "cosh", 1, TRANSCENDENTAL, KINDS_INEXACT, 0) \
-    X(ERF, "erf", 1, TRANSCENDENTAL, KIND_FLOAT, 0) \
-    X(EXP, "exponential", 1, TRANSCENDENTAL, KINDS_INEXACT, 0) \
-    X(EXPM1, "exponential-minus-one", 1, TRANSCENDENTAL, KINDS_INEXACT, 0) \
-    X(FLOOR, "floor", 1, ELEMENTWISE, KIND_FLOAT, 0) \
-    X(IMAG, "imag", 1, ELEMENTWISE, KINDS_INEXACT, 0) \
-    X(IS_FINITE, "is-finite", 1, ELEMENTWISE, KIND_FLOAT, 0) \
-    X(LOG, "log", 1, TRANSCENDENTAL, KINDS_INEXACT, 0) \
-    X(LOG1P, "log-plus-one", 1, TRANSCENDENTAL, KINDS_INEXACT, 0) \
-    X(LOGISTIC, "logistic", 1, TRANSCENDENTAL, KINDS_INEXACT, 0) \
-    X(NEGATE, "negate", 1, ELEMENTWISE, KINDS_NUMBER, 0) \
-    X(NOT, "not", 1, ELEMENTWISE, KINDS_BITWISE, 0) \
-    X(POPCNT, "popcnt", 1, ELEMENTWISE, KINDS_INTEGER, 0) \
-    X(REAL, "real", 1, ELEMENTWISE, KINDS_INEXACT, 0) \
-    X(REDUCE_PRECISION, "reduce-precision", 1, ELEMENTWISE, KIND_FLOAT, A_EXPONENT_BITS, A_MANTISSA_BITS) \
-    X(ROUND_AFZ, "round-nearest-afz", 1, ELEMENTWISE, KIND_FLOAT, 0) \
-    X(ROUND_EVEN, "round-nearest-even", 1, ELEMENTWISE, KIND_FLOAT, 0) \
-    X(RSQRT, "rsqrt", 1, TRANSCENDENTAL, KINDS_INEXACT, 0) \
-    X(SIGN, "sign", 1, ELEMENTWISE, KINDS_NUMBER, 0) \
-    X(SIN, "sine", 1, TRANSCENDENTAL, KINDS_INEXACT, 0) \
-    X(SINH, "sinh", 1, TRANSCENDENTAL, KINDS_INEXACT, 0) \
-    X(SQRT, "sqrt", 1, TRANSCENDENTAL, KINDS_INEXACT, 0) \
-    X(TAN, "tan", 1, TRANSCENDENTAL, KINDS_INEXACT, 0) \
-    X(TANH, "tanh", 1, TRANSCENDENTAL, KINDS_INEXACT, 0) \
-    X(ADD, "add", 2, ELEMENTWISE | COMMUTES, KINDS_ALL, 0) \
-    X(AND, "and", 2, ELEMENTWISE | COMMUTES, KINDS_BITWISE, 0) \
-    X(ATAN2, "atan2", 2, TRANSCENDENTAL, KINDS_INEXACT, 0) \
-    X(COMPARE, "compare", 2, ELEMENTWISE, KINDS_ALL, A_DIRECTION, A_ORDER) \
-    X(COMPLEX, "complex", 2, ELEMENTWISE, KIND_FLOAT, 0) \
-    X(DIVIDE, "divide", 2, ELEMENTWISE | COSTLY, KINDS_NUMBER, 0) \
-    X(MAXIMUM, "maximum", 2, ELEMENTWISE | COMMUTES, KINDS_ALL, 0) \
-    X(MINIMUM, "minimum", 2, ELEMENTWISE | COMMUTES, KINDS_ALL, 0) \
-    X(MULTIPLY, "multiply", 2, ELEMENTWISE | COMMUTES, KINDS_ALL, 0) \
-    X(OR, "or", 2, ELEMENTWISE | COMMUTES, KINDS_BITWISE, 0) \
-    X(POWER, "power", 2, TRANSCENDENTAL, KINDS_NUMBER, 0) \
-    X(REMAINDER, "remainder", 2, ELEMENTWISE | COSTLY, KINDS_REAL, 0) \
-    X(SHIFT_LEFT, "shift-left", 2, ELEMENTWISE, KINDS_INTEGER, 0) \
-    X(SHIFT_RIGHT_ARITHMETIC, "shift-right-arithmetic", 2, ELEMENTWISE, KINDS_INTEGER, 0) \
-    X(SHIFT_RIGHT_LOGICAL, "shift-right-logical", 2, ELEMENTWISE, KINDS_INTEGER, 0) \
-    X(SUBTRACT, "subtract", 2, ELEMENTWISE, KINDS_NUMBER, 0) \
-    X(XOR, "xor", 2, ELEMENTWISE | COMMUTES, KINDS_BITWISE, 0) \
-    X(CLAMP, "clamp", 3, ELEMENTWISE, KINDS_ALL, 0) \
-    X(SELECT, "select", 3, ELEMENTWISE, KIND_PRED, 0) \
-    X(BITCAST_CONVERT, "bitcast-convert", 1, NAMES_TYPE, KINDS_ALL, 0) \
-    X(BITCAST, "bitcast", 1, NAMES_SHAPE, KINDS_ALL, 0) \
-    X(COPY, "copy", 1, 0, 0, 0) \
-    X(BROADCAST, "broadcast", 1, MOVES | NAMES_DIMS, KINDS_ALL, A_DIMENSIONS) \
-    X(RESHAPE, "reshape", 1, MOVES | NAMES_DIMS, KINDS_ALL, 0) \
-    X(TRANSPOSE, "transpose", 1, MOVES, KINDS_ALL, A_DIMENSIONS) \
-    X(REVERSE, "reverse", 1, MOVES, KINDS_ALL, A_DIMENSIONS) \
-    X(SLICE, "slice", 1, MOVES, KINDS_ALL, A_STARTS, A_LIMITS, A_STRIDES) \
-    X(PAD, "pad", 2, MOVES, KINDS_ALL, A_LOW, A_HIGH, A_INTERIOR) \
-    X(CONCATENATE, "concatenate", -1, MOVES, KINDS_ALL, A_DIMENSIONS) \
-    X(DYNAMIC_SLICE, "dynamic-slice", -1, MOVES, KINDS_ALL, A_DYNAMIC_SLICE_SIZES) \
-    X(DYNAMIC_UPDATE_SLICE, "dynamic-update-slice", -1, MOVES, KINDS_ALL, 0) \
-    X(GATHER, "gather", 2, MOVES, KINDS_ALL, A_OFFSET_DIMS, A_COLLAPSED_SLICE_DIMS, A_START_INDEX_MAP, \
-      A_OPERAND_BATCHING_DIMS, A_START_INDICES_BATCHING_DIMS, A_INDEX_VECTOR_DIM, A_SLICE_SIZES, A_INDICES_ARE_SORTED) \
-    X(SCATTER, "scatter", -1, COSTLY, KINDS_ALL, A_UPDATE_WINDOW_DIMS, A_INSERTED_WINDOW_DIMS, \
-      A_SCATTER_DIMS_TO_OPERAND_DIMS, A_INPUT_BATCHING_DIMS, A_SCATTER_INDICES_BATCHING_DIMS, A_INDEX_VECTOR_DIM, \
-      A_INDICES_ARE_SORTED, A_UNIQUE_INDICES, A_TO_APPLY) \
-    X(REDUCE, "reduce", -1, COSTLY, KINDS_ALL, A_DIMENSIONS, A_TO_APPLY) \
-    X(REDUCE_WINDOW, "reduce-window", -1, COSTLY, KINDS_ALL, WINDOW_ATTRS, A_TO_APPLY) \
-    X(SELECT_AND_SCATTER, "select-and-scatter", 3, COSTLY, KINDS_ALL, WINDOW_ATTRS, A_SELECT, A_SCATTER) \
-    X(MAP, "map", -1, COSTLY, KINDS_ALL, A_DIMENSIONS, A_TO_APPLY) \
-    X(SORT, "sort", -1, COSTLY, KINDS_ALL, A_DIMENSIONS, A_IS_STABLE, A_TO_APPLY) \
-    X(TOPK, "topk", 1, COSTLY, KINDS_REAL, A_K, A_LARGEST, A_IS_STABLE) \
-    X(DOT, "dot", 2, COSTLY, KINDS_ALL, DOT_ATTRS) \
-    X(CONVOLUTION, "convolution", 2, COSTLY, KINDS_ALL, CONVOLUTION_ATTRS) \
-    X(GEMM, "gemm", -1, COSTLY, KINDS_NUMBER, DOT_ATTRS, A_ALPHA, A_BETA, A_EPILOGUE, A_SCALED, A_COMPUTE) \
-    X(CONV, "conv", -1, COSTLY, KINDS_NUMBER, CONVOLUTION_ATTRS, A_CONV_KIND, A_ALPHA, A_BETA, A_EPILOGUE, A_COMPUTE) \
-    X(TUPLE, "tuple", -1, 0, 0, 0) \
-    X(GET_TUPLE_ELEMENT, "get-tuple-element", 1, 0, 0, A_INDEX) \
-    X(CALL, "call", -1, 0, 0, A_TO_APPLY, A_IS_COMPOSITE) \
-    X(FUSION, "fusion", -1, 0, 0, A_FUSION_KIND, A_CALLS) \
-    X(WHILE, "while", 1, 0, 0, A_CONDITION, A_BODY) \
-    X(CONDITIONAL, "conditional", -1, 0, 0, A_BRANCHES) \
-    X(OPT_BARRIER, "opt-barrier", 1, 0, 0, 0) \
-    X(AFTER_ALL, "after-all", -1, 0, 0, 0) \
-    X(ADD_DEPENDENCY, "add-dependency", 2, 0, 0, 0) \
-    X(CUSTOM_CALL, "custom-call", -1, NAMES_SHAPE, 0, A_TARGET, A_HAS_SIDE_EFFECT) \
-    X(PARTITION_ID, "partition-id", 0, 0, 0, 0) \
-    X(REPLICA_ID, "replica-id", 0, 0, 0, 0) \
-    X(GET_DIMENSION_SIZE, "get-dimension-size", 1, 0, KINDS_ALL, A_DIMENSIONS) \
-    X(RNG, "rng", 2, EFFECT | NAMES_DIMS, KINDS_REAL | KIND_PRED, A_DISTRIBUTION) \
-    X(RNG_STATE, "rng-get-and-update-state", 0, EFFECT, 0, A_DELTA) \
-    X(RNG_BIT_GENERATOR, "rng-bit-generator", 1, NAMES_SHAPE, KIND_UNSIGNED, A_RNG_ALGORITHM) \
-    X(FFT, "fft", 1, COSTLY, KINDS_INEXACT, A_FFT_TYPE, A_FFT_LENGTH) \
-    X(CHOLESKY, "cholesky", 1, COSTLY, KINDS_INEXACT, A_LOWER) \
-    X(TRIANGULAR_SOLVE, "triangular-solve", 2, COSTLY, KINDS_INEXACT, A_LEFT_SIDE, A_LOWER, A_UNIT_DIAGONAL, A_TRANSPOSE_A) \
-    X(BATCH_NORM_INFERENCE, "batch-norm-inference", 5, COSTLY, KIND_FLOAT, A_EPSILON, A_FEATURE_INDEX) \
-    X(BATCH_NORM_TRAINING, "batch-norm-training", 3, COSTLY, KIND_FLOAT, A_EPSILON, A_FEATURE_INDEX) \
+#define HLO_OPS(X)                                                                                           \
+    X(UNKNOWN, "unknown", -1, EFFECT | NAMES_SHAPE, 0, 0)                                                    \
+    X(PARAMETER, "parameter", 0, NAMES_SHAPE, 0, A_NUMBER)                                                   \
+    X(CONSTANT, "constant", 0, NAMES_SHAPE, 0, 0)                                                            \
+    X(IOTA, "iota", 0, NAMES_SHAPE, 0, A_IOTA_DIMENSION)                                                     \
+    X(ABS, "abs", 1, ELEMENTWISE, KINDS_NUMBER, 0)                                                           \
+    X(ACOS, "acos", 1, TRANSCENDENTAL, KINDS_INEXACT, 0)                                                     \
+    X(ACOSH, "acosh", 1, TRANSCENDENTAL, KINDS_INEXACT, 0)                                                   \
+    X(ASIN, "asin", 1, TRANSCENDENTAL, KINDS_INEXACT, 0)                                                     \
+    X(ASINH, "asinh", 1, TRANSCENDENTAL, KINDS_INEXACT, 0)                                                   \
+    X(ATANH, "atanh", 1, TRANSCENDENTAL, KINDS_INEXACT, 0)                                                   \
+    X(CBRT, "cbrt", 1, TRANSCENDENTAL, KIND_FLOAT, 0)                                                        \
+    X(CEIL, "ceil", 1, ELEMENTWISE, KIND_FLOAT, 0)                                                           \
+    X(CLZ, "count-leading-zeros", 1, ELEMENTWISE, KINDS_INTEGER, 0)                                          \
+    X(CONVERT, "convert", 1, ELEMENTWISE | NAMES_TYPE, KINDS_ALL, 0)                                         \
+    X(COS, "cosine", 1, TRANSCENDENTAL, KINDS_INEXACT, 0)                                                    \
+    X(COSH, "cosh", 1, TRANSCENDENTAL, KINDS_INEXACT, 0)                                                     \
+    X(ERF, "erf", 1, TRANSCENDENTAL, KIND_FLOAT, 0)                                                          \
+    X(EXP, "exponential", 1, TRANSCENDENTAL, KINDS_INEXACT, 0)                                               \
+    X(EXPM1, "exponential-minus-one", 1, TRANSCENDENTAL, KINDS_INEXACT, 0)                                   \
+    X(FLOOR, "floor", 1, ELEMENTWISE, KIND_FLOAT, 0)                                                         \
+    X(IMAG, "imag", 1, ELEMENTWISE, KINDS_INEXACT, 0)                                                        \
+    X(IS_FINITE, "is-finite", 1, ELEMENTWISE, KIND_FLOAT, 0)                                                 \
+    X(LOG, "log", 1, TRANSCENDENTAL, KINDS_INEXACT, 0)                                                       \
+    X(LOG1P, "log-plus-one", 1, TRANSCENDENTAL, KINDS_INEXACT, 0)                                            \
+    X(LOGISTIC, "logistic", 1, TRANSCENDENTAL, KINDS_INEXACT, 0)                                             \
+    X(NEGATE, "negate", 1, ELEMENTWISE, KINDS_NUMBER, 0)                                                     \
+    X(NOT, "not", 1, ELEMENTWISE, KINDS_BITWISE, 0)                                                          \
+    X(POPCNT, "popcnt", 1, ELEMENTWISE, KINDS_INTEGER, 0)                                                    \
+    X(REAL, "real", 1, ELEMENTWISE, KINDS_INEXACT, 0)                                                        \
+    X(REDUCE_PRECISION, "reduce-precision", 1, ELEMENTWISE, KIND_FLOAT, A_EXPONENT_BITS, A_MANTISSA_BITS)    \
+    X(ROUND_AFZ, "round-nearest-afz", 1, ELEMENTWISE, KIND_FLOAT, 0)                                         \
+    X(ROUND_EVEN, "round-nearest-even", 1, ELEMENTWISE, KIND_FLOAT, 0)                                       \
+    X(RSQRT, "rsqrt", 1, TRANSCENDENTAL, KINDS_INEXACT, 0)                                                   \
+    X(SIGN, "sign", 1, ELEMENTWISE, KINDS_NUMBER, 0)                                                         \
+    X(SIN, "sine", 1, TRANSCENDENTAL, KINDS_INEXACT, 0)                                                      \
+    X(SINH, "sinh", 1, TRANSCENDENTAL, KINDS_INEXACT, 0)                                                     \
+    X(SQRT, "sqrt", 1, TRANSCENDENTAL, KINDS_INEXACT, 0)                                                     \
+    X(TAN, "tan", 1, TRANSCENDENTAL, KINDS_INEXACT, 0)                                                       \
+    X(TANH, "tanh", 1, TRANSCENDENTAL, KINDS_INEXACT, 0)                                                     \
+    X(ADD, "add", 2, ELEMENTWISE | COMMUTES, KINDS_ALL, 0)                                                   \
+    X(AND, "and", 2, ELEMENTWISE | COMMUTES, KINDS_BITWISE, 0)                                               \
+    X(ATAN2, "atan2", 2, TRANSCENDENTAL, KINDS_INEXACT, 0)                                                   \
+    X(COMPARE, "compare", 2, ELEMENTWISE, KINDS_ALL, A_DIRECTION, A_ORDER)                                   \
+    X(COMPLEX, "complex", 2, ELEMENTWISE, KIND_FLOAT, 0)                                                     \
+    X(DIVIDE, "divide", 2, ELEMENTWISE | COSTLY, KINDS_NUMBER, 0)                                            \
+    X(MAXIMUM, "maximum", 2, ELEMENTWISE | COMMUTES, KINDS_ALL, 0)                                           \
+    X(MINIMUM, "minimum", 2, ELEMENTWISE | COMMUTES, KINDS_ALL, 0)                                           \
+    X(MULTIPLY, "multiply", 2, ELEMENTWISE | COMMUTES, KINDS_ALL, 0)                                         \
+    X(OR, "or", 2, ELEMENTWISE | COMMUTES, KINDS_BITWISE, 0)                                                 \
+    X(POWER, "power", 2, TRANSCENDENTAL, KINDS_NUMBER, 0)                                                    \
+    X(REMAINDER, "remainder", 2, ELEMENTWISE | COSTLY, KINDS_REAL, 0)                                        \
+    X(SHIFT_LEFT, "shift-left", 2, ELEMENTWISE, KINDS_INTEGER, 0)                                            \
+    X(SHIFT_RIGHT_ARITHMETIC, "shift-right-arithmetic", 2, ELEMENTWISE, KINDS_INTEGER, 0)                    \
+    X(SHIFT_RIGHT_LOGICAL, "shift-right-logical", 2, ELEMENTWISE, KINDS_INTEGER, 0)                          \
+    X(SUBTRACT, "subtract", 2, ELEMENTWISE, KINDS_NUMBER, 0)                                                 \
+    X(XOR, "xor", 2, ELEMENTWISE | COMMUTES, KINDS_BITWISE, 0)                                               \
+    X(CLAMP, "clamp", 3, ELEMENTWISE, KINDS_ALL, 0)                                                          \
+    X(SELECT, "select", 3, ELEMENTWISE, KIND_PRED, 0)                                                        \
+    X(BITCAST_CONVERT, "bitcast-convert", 1, NAMES_TYPE, KINDS_ALL, 0)                                       \
+    X(BITCAST, "bitcast", 1, NAMES_SHAPE, KINDS_ALL, 0)                                                      \
+    X(COPY, "copy", 1, 0, 0, 0)                                                                              \
+    X(BROADCAST, "broadcast", 1, MOVES | NAMES_DIMS, KINDS_ALL, A_DIMENSIONS)                                \
+    X(RESHAPE, "reshape", 1, MOVES | NAMES_DIMS, KINDS_ALL, 0)                                               \
+    X(TRANSPOSE, "transpose", 1, MOVES, KINDS_ALL, A_DIMENSIONS)                                             \
+    X(REVERSE, "reverse", 1, MOVES, KINDS_ALL, A_DIMENSIONS)                                                 \
+    X(SLICE, "slice", 1, MOVES, KINDS_ALL, A_STARTS, A_LIMITS, A_STRIDES)                                    \
+    X(PAD, "pad", 2, MOVES, KINDS_ALL, A_LOW, A_HIGH, A_INTERIOR)                                            \
+    X(CONCATENATE, "concatenate", -1, MOVES, KINDS_ALL, A_DIMENSIONS)                                        \
+    X(DYNAMIC_SLICE, "dynamic-slice", -1, MOVES, KINDS_ALL, A_DYNAMIC_SLICE_SIZES)                           \
+    X(DYNAMIC_UPDATE_SLICE, "dynamic-update-slice", -1, MOVES, KINDS_ALL, 0)                                 \
+    X(GATHER, "gather", 2, MOVES, KINDS_ALL, A_OFFSET_DIMS, A_COLLAPSED_SLICE_DIMS, A_START_INDEX_MAP,       \
+      A_OPERAND_BATCHING_DIMS, A_START_INDICES_BATCHING_DIMS, A_INDEX_VECTOR_DIM, A_SLICE_SIZES,             \
+      A_INDICES_ARE_SORTED)                                                                                  \
+    X(SCATTER, "scatter", -1, COSTLY, KINDS_ALL, A_UPDATE_WINDOW_DIMS, A_INSERTED_WINDOW_DIMS,               \
+      A_SCATTER_DIMS_TO_OPERAND_DIMS, A_INPUT_BATCHING_DIMS, A_SCATTER_INDICES_BATCHING_DIMS,                \
+      A_INDEX_VECTOR_DIM, A_INDICES_ARE_SORTED, A_UNIQUE_INDICES, A_TO_APPLY)                                \
+    X(REDUCE, "reduce", -1, COSTLY, KINDS_ALL, A_DIMENSIONS, A_TO_APPLY)                                     \
+    X(REDUCE_WINDOW, "reduce-window", -1, COSTLY, KINDS_ALL, WINDOW_ATTRS, A_TO_APPLY)                       \
+    X(SELECT_AND_SCATTER, "select-and-scatter", 3, COSTLY, KINDS_ALL, WINDOW_ATTRS, A_SELECT, A_SCATTER)     \
+    X(MAP, "map", -1, COSTLY, KINDS_ALL, A_DIMENSIONS, A_TO_APPLY)                                           \
+    X(SORT, "sort", -1, COSTLY, KINDS_ALL, A_DIMENSIONS, A_IS_STABLE, A_TO_APPLY)                            \
+    X(TOPK, "topk", 1, COSTLY, KINDS_REAL, A_K, A_LARGEST, A_IS_STABLE)                                      \
+    X(DOT, "dot", 2, COSTLY, KINDS_ALL, DOT_ATTRS)                                                           \
+    X(CONVOLUTION, "convolution", 2, COSTLY, KINDS_ALL, CONVOLUTION_ATTRS)                                   \
+    X(GEMM, "gemm", -1, COSTLY, KINDS_NUMBER, DOT_ATTRS, A_ALPHA, A_BETA, A_EPILOGUE, A_SCALED, A_COMPUTE)   \
+    X(CONV, "conv", -1, COSTLY, KINDS_NUMBER, CONVOLUTION_ATTRS, A_CONV_KIND, A_ALPHA, A_BETA, A_EPILOGUE,   \
+      A_COMPUTE)                                                                                             \
+    X(TUPLE, "tuple", -1, 0, 0, 0)                                                                           \
+    X(GET_TUPLE_ELEMENT, "get-tuple-element", 1, 0, 0, A_INDEX)                                              \
+    X(CALL, "call", -1, 0, 0, A_TO_APPLY, A_IS_COMPOSITE)                                                    \
+    X(FUSION, "fusion", -1, 0, 0, A_FUSION_KIND, A_CALLS)                                                    \
+    X(WHILE, "while", 1, 0, 0, A_CONDITION, A_BODY)                                                          \
+    X(CONDITIONAL, "conditional", -1, 0, 0, A_BRANCHES)                                                      \
+    X(OPT_BARRIER, "opt-barrier", 1, 0, 0, 0)                                                                \
+    X(AFTER_ALL, "after-all", -1, 0, 0, 0)                                                                   \
+    X(ADD_DEPENDENCY, "add-dependency", 2, 0, 0, 0)                                                          \
+    X(CUSTOM_CALL, "custom-call", -1, NAMES_SHAPE, 0, A_TARGET, A_HAS_SIDE_EFFECT)                           \
+    X(PARTITION_ID, "partition-id", 0, 0, 0, 0)                                                              \
+    X(REPLICA_ID, "replica-id", 0, 0, 0, 0)                                                                  \
+    X(GET_DIMENSION_SIZE, "get-dimension-size", 1, 0, KINDS_ALL, A_DIMENSIONS)                               \
+    X(RNG, "rng", 2, EFFECT | NAMES_DIMS, KINDS_REAL | KIND_PRED, A_DISTRIBUTION)                            \
+    X(RNG_STATE, "rng-get-and-update-state", 0, EFFECT, 0, A_DELTA)                                          \
+    X(RNG_BIT_GENERATOR, "rng-bit-generator", 1, NAMES_SHAPE, KIND_UNSIGNED, A_RNG_ALGORITHM)                \
+    X(FFT, "fft", 1, COSTLY, KINDS_INEXACT, A_FFT_TYPE, A_FFT_LENGTH)                                        \
+    X(CHOLESKY, "cholesky", 1, COSTLY, KINDS_INEXACT, A_LOWER)                                               \
+    X(TRIANGULAR_SOLVE, "triangular-solve", 2, COSTLY, KINDS_INEXACT, A_LEFT_SIDE, A_LOWER, A_UNIT_DIAGONAL, \
+      A_TRANSPOSE_A)                                                                                         \
+    X(BATCH_NORM_INFERENCE, "batch-norm-inference", 5, COSTLY, KIND_FLOAT, A_EPSILON, A_FEATURE_INDEX)       \
+    X(BATCH_NORM_TRAINING, "batch-norm-training", 3, COSTLY, KIND_FLOAT, A_EPSILON, A_FEATURE_INDEX)         \
     X(BATCH_NORM_GRAD, "batch-norm-grad", 5, COSTLY, KIND_FLOAT, A_EPSILON, A_FEATURE_INDEX)
 
 #define AS_ENUM(id, ...) OP_##id,

@@ -69,8 +69,13 @@ const Shape *shape_dynamic(ShapePool *pool, ElemType type, Ints dims, uint64_t b
         if (dims.at[d] < 0 || !checked_mul(extent, max64(dims.at[d], 1), &extent) || extent > MAX_ELEMENTS)
             return NULL;
     return remember(pool, key,
-                    (Shape){.type = type, .dims = ints_copy(pool->arena, dims), .count = ints_product(dims),
-                            .leaves = 1, .bounded = bounded, .unbounded = unbounded, .dynamic = bounded || unbounded});
+                    (Shape){.type = type,
+                            .dims = ints_copy(pool->arena, dims),
+                            .count = ints_product(dims),
+                            .leaves = 1,
+                            .bounded = bounded,
+                            .unbounded = unbounded,
+                            .dynamic = bounded || unbounded});
 }
 
 const Shape *shape_array(ShapePool *pool, ElemType type, Ints dims)

@@ -149,7 +149,8 @@ Scalar scalar_load(ElemType type, const void *data, int64_t index)
     case 4: bits = ((const uint32_t *)data)[index]; break;
     default: bits = ((const uint64_t *)data)[index]; break;
     }
-    return type_is(type, KIND_FLOAT) ? (Scalar){.re = float_decode(type, bits)} : wrap_integer(&type_info[type], bits);
+    return type_is(type, KIND_FLOAT) ? (Scalar){.re = float_decode(type, bits)}
+                                     : wrap_integer(&type_info[type], bits);
 }
 
 void scalar_store(ElemType type, void *data, int64_t index, Scalar value)
@@ -169,7 +170,9 @@ void scalar_store(ElemType type, void *data, int64_t index, Scalar value)
         return;
     default: break;
     }
-    uint64_t bits = type_is(type, KIND_FLOAT) ? float_encode(type, value.re) : type == TYPE_PRED ? value.u != 0 : value.u;
+    uint64_t bits = type_is(type, KIND_FLOAT) ? float_encode(type, value.re)
+                    : type == TYPE_PRED       ? value.u != 0
+                                              : value.u;
     switch (type_size(type)) {
     case 1: ((uint8_t *)data)[index] = (uint8_t)(bits & ((1u << type_info[type].bits) - 1)); break;
     case 2: ((uint16_t *)data)[index] = (uint16_t)bits; break;
@@ -197,7 +200,8 @@ Scalar scalar_highest(ElemType type)
     const TypeInfo *info = &type_info[type_part(type)];
     if (info->kind != KIND_FLOAT)
         return (Scalar){.u = UINT64_MAX >> (64 - info->bits + (info->kind == KIND_SIGNED))};
-    return (Scalar){.re = info->specials == SPECIALS_IEEE ? INFINITY : float_decode(type, float_largest_bits(type))};
+    return (Scalar){.re = info->specials == SPECIALS_IEEE ? INFINITY
+                                                          : float_decode(type, float_largest_bits(type))};
 }
 
 Scalar scalar_lowest(ElemType type)
@@ -210,7 +214,8 @@ Scalar scalar_lowest(ElemType type)
 /* Rounds to odd, so that a second rounding to a narrower type is still correct. */
 static double integer_as_sticky_double(uint64_t magnitude)
 {
-    return (double)(magnitude >> 53 ? (magnitude & ~(uint64_t)0x7ff) | (magnitude & 0x7ff ? 0x800 : 0) : magnitude);
+    return (double)(magnitude >> 53 ? (magnitude & ~(uint64_t)0x7ff) | (magnitude & 0x7ff ? 0x800 : 0)
+                                    : magnitude);
 }
 
 static Scalar saturate(ElemType to, double value)

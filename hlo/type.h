@@ -29,38 +29,38 @@ typedef enum {
 } FloatSpecials;
 
 /*  id, name, kind, bits, then for floats: mantissa bits, exponent bias, specials */
-#define HLO_TYPES(X) \
-    X(NONE, "_", NONE, 0, 0, 0, IEEE) \
-    X(PRED, "pred", PRED, 1, 0, 0, IEEE) \
-    X(S2, "s2", SIGNED, 2, 0, 0, IEEE) \
-    X(S4, "s4", SIGNED, 4, 0, 0, IEEE) \
-    X(S8, "s8", SIGNED, 8, 0, 0, IEEE) \
-    X(S16, "s16", SIGNED, 16, 0, 0, IEEE) \
-    X(S32, "s32", SIGNED, 32, 0, 0, IEEE) \
-    X(S64, "s64", SIGNED, 64, 0, 0, IEEE) \
-    X(U2, "u2", UNSIGNED, 2, 0, 0, IEEE) \
-    X(U4, "u4", UNSIGNED, 4, 0, 0, IEEE) \
-    X(U8, "u8", UNSIGNED, 8, 0, 0, IEEE) \
-    X(U16, "u16", UNSIGNED, 16, 0, 0, IEEE) \
-    X(U32, "u32", UNSIGNED, 32, 0, 0, IEEE) \
-    X(U64, "u64", UNSIGNED, 64, 0, 0, IEEE) \
-    X(F16, "f16", FLOAT, 16, 10, 15, IEEE) \
-    X(BF16, "bf16", FLOAT, 16, 7, 127, IEEE) \
-    X(F32, "f32", FLOAT, 32, 23, 127, IEEE) \
-    X(F64, "f64", FLOAT, 64, 52, 1023, IEEE) \
-    X(F8E5M2, "f8e5m2", FLOAT, 8, 2, 15, IEEE) \
-    X(F8E4M3, "f8e4m3", FLOAT, 8, 3, 7, IEEE) \
-    X(F8E3M4, "f8e3m4", FLOAT, 8, 4, 3, IEEE) \
-    X(F8E4M3FN, "f8e4m3fn", FLOAT, 8, 3, 7, ALL_ONES) \
-    X(F8E5M2FNUZ, "f8e5m2fnuz", FLOAT, 8, 2, 16, NEG_ZERO) \
-    X(F8E4M3FNUZ, "f8e4m3fnuz", FLOAT, 8, 3, 8, NEG_ZERO) \
+#define HLO_TYPES(X)                                             \
+    X(NONE, "_", NONE, 0, 0, 0, IEEE)                            \
+    X(PRED, "pred", PRED, 1, 0, 0, IEEE)                         \
+    X(S2, "s2", SIGNED, 2, 0, 0, IEEE)                           \
+    X(S4, "s4", SIGNED, 4, 0, 0, IEEE)                           \
+    X(S8, "s8", SIGNED, 8, 0, 0, IEEE)                           \
+    X(S16, "s16", SIGNED, 16, 0, 0, IEEE)                        \
+    X(S32, "s32", SIGNED, 32, 0, 0, IEEE)                        \
+    X(S64, "s64", SIGNED, 64, 0, 0, IEEE)                        \
+    X(U2, "u2", UNSIGNED, 2, 0, 0, IEEE)                         \
+    X(U4, "u4", UNSIGNED, 4, 0, 0, IEEE)                         \
+    X(U8, "u8", UNSIGNED, 8, 0, 0, IEEE)                         \
+    X(U16, "u16", UNSIGNED, 16, 0, 0, IEEE)                      \
+    X(U32, "u32", UNSIGNED, 32, 0, 0, IEEE)                      \
+    X(U64, "u64", UNSIGNED, 64, 0, 0, IEEE)                      \
+    X(F16, "f16", FLOAT, 16, 10, 15, IEEE)                       \
+    X(BF16, "bf16", FLOAT, 16, 7, 127, IEEE)                     \
+    X(F32, "f32", FLOAT, 32, 23, 127, IEEE)                      \
+    X(F64, "f64", FLOAT, 64, 52, 1023, IEEE)                     \
+    X(F8E5M2, "f8e5m2", FLOAT, 8, 2, 15, IEEE)                   \
+    X(F8E4M3, "f8e4m3", FLOAT, 8, 3, 7, IEEE)                    \
+    X(F8E3M4, "f8e3m4", FLOAT, 8, 4, 3, IEEE)                    \
+    X(F8E4M3FN, "f8e4m3fn", FLOAT, 8, 3, 7, ALL_ONES)            \
+    X(F8E5M2FNUZ, "f8e5m2fnuz", FLOAT, 8, 2, 16, NEG_ZERO)       \
+    X(F8E4M3FNUZ, "f8e4m3fnuz", FLOAT, 8, 3, 8, NEG_ZERO)        \
     X(F8E4M3B11FNUZ, "f8e4m3b11fnuz", FLOAT, 8, 3, 11, NEG_ZERO) \
-    X(F8E8M0FNU, "f8e8m0fnu", FLOAT, 8, 0, 127, SCALE) \
-    X(F4E2M1FN, "f4e2m1fn", FLOAT, 4, 1, 1, NONE) \
-    X(C64, "c64", COMPLEX, 64, 0, 0, IEEE) \
-    X(C128, "c128", COMPLEX, 128, 0, 0, IEEE) \
-    X(TOKEN, "token", NONE, 0, 0, 0, IEEE) \
-    X(OPAQUE, "opaque", NONE, 0, 0, 0, IEEE) \
+    X(F8E8M0FNU, "f8e8m0fnu", FLOAT, 8, 0, 127, SCALE)           \
+    X(F4E2M1FN, "f4e2m1fn", FLOAT, 4, 1, 1, NONE)                \
+    X(C64, "c64", COMPLEX, 64, 0, 0, IEEE)                       \
+    X(C128, "c128", COMPLEX, 128, 0, 0, IEEE)                    \
+    X(TOKEN, "token", NONE, 0, 0, 0, IEEE)                       \
+    X(OPAQUE, "opaque", NONE, 0, 0, 0, IEEE)                     \
     X(TUPLE, "tuple", NONE, 0, 0, 0, IEEE)
 
 #define AS_ENUM(id, ...) TYPE_##id,

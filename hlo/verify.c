@@ -40,7 +40,8 @@ static bool verify_computation(Computation *computation, bool *defined, Diag *di
             FOR_EACH (before, instr->extras->predecessors)
                 ordered &= defined[(*before)->id];
         if (!ordered)
-            return diag_error(diag, instr_span(module, instr), "%s comes before something that it needs", instr_name(module, instr));
+            return diag_error(diag, instr_span(module, instr), "%s comes before something that it needs",
+                              instr_name(module, instr));
         if (!verify_instr(module, instr, diag))
             return false;
         defined[instr->id] = true;

@@ -2,7 +2,14 @@
 #include "runtime/gpu.h"
 
 enum { CANDIDATES = 2, MOST_ALGORITHMS = 8, LARGEST_WORKSPACE = 1 << 30, MOST_DIMS = MOST_SPATIAL_DIMS + 2 };
-enum { CHANNELS_LAST = 1, CROSS_CORRELATION = 1, PROPAGATE_NAN = 1, RELU = 1, IDENTITY = 5, IMPLICIT_PRECOMP_GEMM = 1 };
+enum {
+    CHANNELS_LAST = 1,
+    CROSS_CORRELATION = 1,
+    PROPAGATE_NAN = 1,
+    RELU = 1,
+    IDENTITY = 5,
+    IMPLICIT_PRECOMP_GEMM = 1
+};
 enum { MATH_TENSOR_CORES = 1, MATH_NO_TENSOR_CORES = 3 };
 
 /* cudnnConvolution*AlgoPerf_t. */
@@ -15,28 +22,30 @@ typedef struct {
 
 /* The three directions have the same parameters: two operands, and then the result. */
 typedef int Suggest(void *, void *, void *, void *, void *, int, int *, Suggestion *);
-typedef int Convolve(void *, const void *, void *, const void *, void *, const void *, void *, int, void *, size_t, const void *, void *, void *);
+typedef int Convolve(void *, const void *, void *, const void *, void *, const void *, void *, int, void *,
+                     size_t, const void *, void *, void *);
 
-#define CUDNN_FUNCTIONS(X) \
-    X(Create, void **) \
-    X(Destroy, void *) \
-    X(SetStream, void *, void *) \
-    X(CreateTensorDescriptor, void **) \
-    X(SetTensorNdDescriptorEx, void *, int, int, int, const int *) \
-    X(DestroyTensorDescriptor, void *) \
-    X(CreateFilterDescriptor, void **) \
-    X(SetFilterNdDescriptor, void *, int, int, int, const int *) \
-    X(DestroyFilterDescriptor, void *) \
-    X(CreateConvolutionDescriptor, void **) \
-    X(SetConvolutionNdDescriptor, void *, int, const int *, const int *, const int *, int, int) \
-    X(SetConvolutionGroupCount, void *, int) \
-    X(SetConvolutionMathType, void *, int) \
-    X(DestroyConvolutionDescriptor, void *) \
-    X(CreateActivationDescriptor, void **) \
-    X(SetActivationDescriptor, void *, int, int, double) \
-    X(DestroyActivationDescriptor, void *) \
-    X(ConvolutionBiasActivationForward, void *, const void *, void *, const void *, void *, const void *, void *, int, void *, size_t, \
-      const void *, void *, const void *, void *, const void *, void *, void *, void *)
+#define CUDNN_FUNCTIONS(X)                                                                                   \
+    X(Create, void **)                                                                                       \
+    X(Destroy, void *)                                                                                       \
+    X(SetStream, void *, void *)                                                                             \
+    X(CreateTensorDescriptor, void **)                                                                       \
+    X(SetTensorNdDescriptorEx, void *, int, int, int, const int *)                                           \
+    X(DestroyTensorDescriptor, void *)                                                                       \
+    X(CreateFilterDescriptor, void **)                                                                       \
+    X(SetFilterNdDescriptor, void *, int, int, int, const int *)                                             \
+    X(DestroyFilterDescriptor, void *)                                                                       \
+    X(CreateConvolutionDescriptor, void **)                                                                  \
+    X(SetConvolutionNdDescriptor, void *, int, const int *, const int *, const int *, int, int)              \
+    X(SetConvolutionGroupCount, void *, int)                                                                 \
+    X(SetConvolutionMathType, void *, int)                                                                   \
+    X(DestroyConvolutionDescriptor, void *)                                                                  \
+    X(CreateActivationDescriptor, void **)                                                                   \
+    X(SetActivationDescriptor, void *, int, int, double)                                                     \
+    X(DestroyActivationDescriptor, void *)                                                                   \
+    X(ConvolutionBiasActivationForward, void *, const void *, void *, const void *, void *, const void *,    \
+      void *, int, void *, size_t, const void *, void *, const void *, void *, const void *, void *, void *, \
+      void *)
 
 typedef struct Plan {
     const ConvCall *call;
@@ -71,7 +80,8 @@ static struct Cudnn *cudnn_open(Gpu *gpu)
     gpu->cudnn_tried = true;
     struct Cudnn *dnn = NEW(&gpu->arena, struct Cudnn);
     void *library = library_open(gpu->vendor->cudnn_libraries);
-    if (!library || library_bind(library, "cudnn", symbols, COUNT_OF(symbols), dnn) || dnn->Create(&dnn->handle))
+    if (!library || library_bind(library, "cudnn", symbols, COUNT_OF(symbols), dnn) ||
+        dnn->Create(&dnn->handle))
         return NULL;
     if (dnn->SetStream(dnn->handle, gpu->stream))
         dnn->Destroy(dnn->handle);
@@ -108,32 +118,41 @@ static bool narrow(const ConvCall *call, const int64_t *spatial, int missing, in
 
 static bool describe(const struct Cudnn *dnn, Plan *plan)
 {
-    static const int types[TYPE_COUNT] = {[TYPE_F32] = LT_NUMBER(0), [TYPE_F64] = LT_NUMBER(1), [TYPE_F16] = LT_NUMBER(2), [TYPE_BF16] = LT_NUMBER(9)};
+    static const int types[TYPE_COUNT] = {[TYPE_F32] = LT_NUMBER(0),
+                                          [TYPE_F64] = LT_NUMBER(1),
+                                          [TYPE_F16] = LT_NUMBER(2),
+                                          [TYPE_BF16] = LT_NUMBER(9)};
     const ConvCall *call = plan->call;
     const Epilogue *epilogue = &call->epilogue;
     ElemType scale = epilogue->type == TYPE_F64 ? TYPE_F64 : TYPE_F32;
     scalar_store(scale, &plan->alpha, 0, epilogue->alpha);
     scalar_store(scale, &plan->beta, 0, (Scalar){.re = epilogue->beta});
     int type = types[epilogue->type] - 1, spatial = call->spatial < 2 ? 2 : call->spatial, rank = spatial + 2;
-    int input[MOST_DIMS] = {(int)call->batch, (int)call->input_features}, output[MOST_DIMS] = {(int)call->batch, (int)call->output_features};
+    int input[MOST_DIMS] = {(int)call->batch, (int)call->input_features},
+        output[MOST_DIMS] = {(int)call->batch, (int)call->output_features};
     int filter[MOST_DIMS] = {output[1], input[1] / call->groups}, bias[MOST_DIMS] = {1, output[1], 1, 1, 1};
     int padding[MOST_SPATIAL_DIMS], stride[MOST_SPATIAL_DIMS], dilation[MOST_SPATIAL_DIMS];
     bool full_f32 = epilogue->type == TYPE_F32 && epilogue->compute != COMPUTE_TF32;
     return !dnn->CreateTensorDescriptor(&plan->input) && !dnn->CreateTensorDescriptor(&plan->output) &&
            !dnn->CreateTensorDescriptor(&plan->bias) && !dnn->CreateFilterDescriptor(&plan->filter) &&
-           !dnn->CreateConvolutionDescriptor(&plan->convolution) && !dnn->CreateActivationDescriptor(&plan->activation) &&
-           type >= 0 && epilogue->bias_type == epilogue->type && input[0] == call->batch && input[1] == call->input_features &&
-           output[1] == call->output_features && narrow(call, call->input, 1, input + 2) && narrow(call, call->output, 1, output + 2) &&
+           !dnn->CreateConvolutionDescriptor(&plan->convolution) &&
+           !dnn->CreateActivationDescriptor(&plan->activation) && type >= 0 &&
+           epilogue->bias_type == epilogue->type && input[0] == call->batch &&
+           input[1] == call->input_features && output[1] == call->output_features &&
+           narrow(call, call->input, 1, input + 2) && narrow(call, call->output, 1, output + 2) &&
            narrow(call, call->window, 1, filter + 2) && narrow(call, call->padding, 0, padding) &&
            narrow(call, call->stride, 1, stride) && narrow(call, call->dilation, 1, dilation) &&
            !dnn->SetTensorNdDescriptorEx(plan->input, CHANNELS_LAST, type, rank, input) &&
            !dnn->SetTensorNdDescriptorEx(plan->output, CHANNELS_LAST, type, rank, output) &&
            !dnn->SetTensorNdDescriptorEx(plan->bias, CHANNELS_LAST, type, rank, bias) &&
            !dnn->SetFilterNdDescriptor(plan->filter, type, CHANNELS_LAST, rank, filter) &&
-           !dnn->SetConvolutionNdDescriptor(plan->convolution, spatial, padding, stride, dilation, CROSS_CORRELATION, types[scale] - 1) &&
+           !dnn->SetConvolutionNdDescriptor(plan->convolution, spatial, padding, stride, dilation,
+                                            CROSS_CORRELATION, types[scale] - 1) &&
            !dnn->SetConvolutionGroupCount(plan->convolution, call->groups) &&
-           !dnn->SetConvolutionMathType(plan->convolution, full_f32 ? MATH_NO_TENSOR_CORES : MATH_TENSOR_CORES) &&
-           !dnn->SetActivationDescriptor(plan->activation, epilogue->activation ? RELU : IDENTITY, PROPAGATE_NAN, 0);
+           !dnn->SetConvolutionMathType(plan->convolution,
+                                        full_f32 ? MATH_NO_TENSOR_CORES : MATH_TENSOR_CORES) &&
+           !dnn->SetActivationDescriptor(plan->activation, epilogue->activation ? RELU : IDENTITY,
+                                         PROPAGATE_NAN, 0);
 }
 
 /* In cuDNN's order, which for the gradient of the input puts the filter first. */
@@ -143,7 +162,9 @@ typedef struct {
 
 static Roles descriptors(const Plan *plan)
 {
-    const Roles by_kind[] = {{plan->input, plan->filter, plan->output}, {plan->filter, plan->output, plan->input}, {plan->input, plan->output, plan->filter}};
+    const Roles by_kind[] = {{plan->input, plan->filter, plan->output},
+                             {plan->filter, plan->output, plan->input},
+                             {plan->input, plan->output, plan->filter}};
     return by_kind[plan->call->kind];
 }
 
@@ -154,13 +175,15 @@ int cudnn_call(Gpu *gpu, void *planned, void *const *buffers)
     Roles roles = descriptors(plan);
     bool swapped = plan->call->kind == CONV_BACKWARD_INPUT;
     if (plan->call->epilogue.has_bias)
-        return dnn->ConvolutionBiasActivationForward(dnn->handle, &plan->alpha, plan->input, buffers[CALL_A], plan->filter, buffers[CALL_B],
-                                                     plan->convolution, plan->chosen.algorithm, gpu->workspace, (size_t)gpu->workspace_bytes,
-                                                     &plan->beta, plan->output, buffers[CALL_ADDEND], plan->bias, buffers[CALL_BIAS],
-                                                     plan->activation, plan->output, buffers[CALL_RESULT]);
-    return dnn->convolve[plan->call->kind](dnn->handle, &plan->alpha, roles.first, buffers[swapped ? CALL_B : CALL_A], roles.second,
-                                           buffers[swapped ? CALL_A : CALL_B], plan->convolution, plan->chosen.algorithm, gpu->workspace,
-                                           (size_t)gpu->workspace_bytes, &plan->beta, roles.result, buffers[CALL_RESULT]);
+        return dnn->ConvolutionBiasActivationForward(
+            dnn->handle, &plan->alpha, plan->input, buffers[CALL_A], plan->filter, buffers[CALL_B],
+            plan->convolution, plan->chosen.algorithm, gpu->workspace, (size_t)gpu->workspace_bytes,
+            &plan->beta, plan->output, buffers[CALL_ADDEND], plan->bias, buffers[CALL_BIAS], plan->activation,
+            plan->output, buffers[CALL_RESULT]);
+    return dnn->convolve[plan->call->kind](
+        dnn->handle, &plan->alpha, roles.first, buffers[swapped ? CALL_B : CALL_A], roles.second,
+        buffers[swapped ? CALL_A : CALL_B], plan->convolution, plan->chosen.algorithm, gpu->workspace,
+        (size_t)gpu->workspace_bytes, &plan->beta, roles.result, buffers[CALL_RESULT]);
 }
 
 typedef struct {
@@ -174,7 +197,8 @@ static bool run_candidate(void *context, int candidate)
 {
     Trial *trial = context;
     trial->plan->chosen = trial->candidates[candidate];
-    return gpu_reserve_workspace(trial->gpu, (int64_t)trial->plan->chosen.memory) && !cudnn_call(trial->gpu, trial->plan, trial->buffers);
+    return gpu_reserve_workspace(trial->gpu, (int64_t)trial->plan->chosen.memory) &&
+           !cudnn_call(trial->gpu, trial->plan, trial->buffers);
 }
 
 void *cudnn_plan(Gpu *gpu, const ConvCall *call, void *const *buffers)
@@ -190,11 +214,13 @@ void *cudnn_plan(Gpu *gpu, const ConvCall *call, void *const *buffers)
         return NULL;
     Roles roles = descriptors(plan);
     int found = 0, kept = 0;
-    if (dnn->suggest[call->kind](dnn->handle, roles.first, roles.second, plan->convolution, roles.result, MOST_ALGORITHMS, &found, trial.candidates))
+    if (dnn->suggest[call->kind](dnn->handle, roles.first, roles.second, plan->convolution, roles.result,
+                                 MOST_ALGORITHMS, &found, trial.candidates))
         return NULL;
     for (int i = 0; i < found && kept < CANDIDATES; i++) {
         Suggestion s = trial.candidates[i];
-        if (!s.status && s.memory <= LARGEST_WORKSPACE && (!call->epilogue.has_bias || s.algorithm == IMPLICIT_PRECOMP_GEMM))
+        if (!s.status && s.memory <= LARGEST_WORKSPACE &&
+            (!call->epilogue.has_bias || s.algorithm == IMPLICIT_PRECOMP_GEMM))
             trial.candidates[kept++] = s;
     }
     int best = gpu_fastest(gpu, kept, run_candidate, &trial);

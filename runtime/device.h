@@ -24,7 +24,8 @@ typedef struct {
     void (*unload)(Device *device, void *code);
     void *(*find_kernel)(Device *device, void *code, const char *name, Diag *diag);
     /* `arguments` points at each argument. */
-    bool (*launch)(Device *device, const Program *program, const Kernel *kernel, void *function, void **arguments, Diag *diag);
+    bool (*launch)(Device *device, const Program *program, const Kernel *kernel, void *function,
+                   void **arguments, Diag *diag);
 
     /* The rest may be NULL. */
 

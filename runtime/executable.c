@@ -48,13 +48,19 @@ static bool allocate(Executable *x, Diag *diag)
             total = INT64_MAX;
     x->report->device_bytes = total;
     if (!(x->memory = ops->allocate(x->device, total)))
-        return diag_error(diag, NOWHERE, "the program needs %lld bytes (%.2f GiB) of memory on %s, which has %.2f GiB available",
-                          (long long)total, (double)total / 0x1p30, x->device->name, (double)ops->free_memory(x->device) / 0x1p30);
+        return diag_error(
+            diag, NOWHERE,
+            "the program needs %lld bytes (%.2f GiB) of memory on %s, which has %.2f GiB available",
+            (long long)total, (double)total / 0x1p30, x->device->name,
+            (double)ops->free_memory(x->device) / 0x1p30);
     x->regions = NEW_ARRAY(&x->arena, char *, program->region_sizes.len);
     char *next = x->memory;
-    for (int i = 0; i < program->region_sizes.len; next += round_up(program->region_sizes.at[i++], BUFFER_ALIGNMENT))
+    for (int i = 0; i < program->region_sizes.len;
+         next += round_up(program->region_sizes.at[i++], BUFFER_ALIGNMENT))
         x->regions[i] = next;
-    return !program->constants.len || ops->upload(x->device, x->regions[REGION_CONSTANTS], program->constants.at, (int64_t)program->constants.len, diag);
+    return !program->constants.len ||
+           ops->upload(x->device, x->regions[REGION_CONSTANTS], program->constants.at,
+                       (int64_t)program->constants.len, diag);
 }
 
 static void *plan_call(Executable *x, const Task *task)
@@ -88,7 +94,9 @@ static void add_tasks(Executable *x, const Steps *steps, Tasks *tasks)
 {
     FOR_EACH (step, *steps) {
         int count = step->buffers.len;
-        Task task = {.step = step, .addresses = NEW_ARRAY(&x->arena, void *, count), .arguments = NEW_ARRAY(&x->arena, void *, count + 1)};
+        Task task = {.step = step,
+                     .addresses = NEW_ARRAY(&x->arena, void *, count),
+                     .arguments = NEW_ARRAY(&x->arena, void *, count + 1)};
         for (int i = 0; i < count; i++) {
             task.addresses[i] = x->regions[step->buffers.at[i].region] + step->buffers.at[i].offset;
             task.arguments[i] = (void *)&task.addresses[i];
@@ -127,7 +135,8 @@ static void load_object(void *context, int object)
         const Kernel *kernel = &x->program->kernels.at[k];
         if (kernel->object != object || !x->needed[k])
             continue;
-        if (x->codes[object] || (x->codes[object] = x->device->ops->load(x->device, x->program->objects.at[object], diag)))
+        if (x->codes[object] ||
+            (x->codes[object] = x->device->ops->load(x->device, x->program->objects.at[object], diag)))
             x->functions[k] = x->device->ops->find_kernel(x->device, x->codes[object], kernel->name, diag);
     }
 }
@@ -155,7 +164,8 @@ static bool run_body(Executable *x, const Task *task, int body, Diag *diag)
 static bool run_while(Executable *x, const Task *task, Diag *diag)
 {
     for (uint8_t again;;) {
-        if (!run_body(x, task, 0, diag) || !x->device->ops->download(x->device, &again, task->addresses[0], 1, diag))
+        if (!run_body(x, task, 0, diag) ||
+            !x->device->ops->download(x->device, &again, task->addresses[0], 1, diag))
             return false;
         if (!again)
             return true;
@@ -168,7 +178,8 @@ static bool run_conditional(Executable *x, const Task *task, Diag *diag)
 {
     int32_t branch = 0, last = task->step->bodies.len - 1;
     bool predicate = task->step->number == 1;
-    if (!x->device->ops->download(x->device, &branch, task->addresses[0], predicate ? 1 : (int64_t)sizeof branch, diag))
+    if (!x->device->ops->download(x->device, &branch, task->addresses[0],
+                                  predicate ? 1 : (int64_t)sizeof branch, diag))
         return false;
     return run_body(x, task, predicate ? !branch : branch < 0 || branch > last ? last : branch, diag);
 }
@@ -179,8 +190,10 @@ static bool run_task(Executable *x, const Task *task, Diag *diag)
     Device *device = x->device;
     switch (step->kind) {
     case STEP_KERNEL:
-        return device->ops->launch(device, x->program, &x->program->kernels.at[step->kernel], x->functions[step->kernel], task->arguments, diag);
-    case STEP_COPY: return device->ops->copy(device, task->addresses[0], task->addresses[1], step->number, diag);
+        return device->ops->launch(device, x->program, &x->program->kernels.at[step->kernel],
+                                   x->functions[step->kernel], task->arguments, diag);
+    case STEP_COPY:
+        return device->ops->copy(device, task->addresses[0], task->addresses[1], step->number, diag);
     case STEP_REPEAT:
         for (int64_t i = 0; i < step->number && task->bodies[0].len; i++)
             if (!run_body(x, task, 0, diag))
@@ -195,7 +208,8 @@ static bool run_task(Executable *x, const Task *task, Diag *diag)
 static bool run_tasks(Executable *x, const Task *first, int count, Diag *diag)
 {
     for (int i = 0; i < count; i += first[i].graph ? first[i].span : 1)
-        if (!(first[i].graph ? x->device->ops->launch_graph(x->device, first[i].graph, diag) : run_task(x, &first[i], diag)))
+        if (!(first[i].graph ? x->device->ops->launch_graph(x->device, first[i].graph, diag)
+                             : run_task(x, &first[i], diag)))
             return false;
     return true;
 }
@@ -263,7 +277,8 @@ void executable_free(Executable *x)
 bool executable_write_argument(Executable *x, int argument, const void *data, Diag *diag)
 {
     const Port *port = &x->program->arguments.at[argument];
-    return !shape_bytes(port->shape) || x->device->ops->upload(x->device, x->regions[port->region], data, shape_bytes(port->shape), diag);
+    return !shape_bytes(port->shape) ||
+           x->device->ops->upload(x->device, x->regions[port->region], data, shape_bytes(port->shape), diag);
 }
 
 bool executable_run(Executable *x, Diag *diag)
@@ -279,5 +294,6 @@ bool executable_wait(Executable *x, Diag *diag)
 bool executable_read_result(Executable *x, int result, void *data, Diag *diag)
 {
     const Port *port = &x->program->results.at[result];
-    return !shape_bytes(port->shape) || x->device->ops->download(x->device, data, x->regions[port->region], shape_bytes(port->shape), diag);
+    return !shape_bytes(port->shape) || x->device->ops->download(x->device, data, x->regions[port->region],
+                                                                 shape_bytes(port->shape), diag);
 }

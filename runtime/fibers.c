@@ -86,7 +86,8 @@ ON_FOREIGN_STACK static void start(Fiber *fiber, void *stack)
     getcontext(&context);
     context.uc_stack = (stack_t){.ss_sp = stack, .ss_size = STACK_BYTES};
     context.uc_link = NULL;
-    makecontext(&context, (void (*)(void))fiber_main, 2, (unsigned)((uintptr_t)fiber >> 32), (unsigned)(uintptr_t)fiber);
+    makecontext(&context, (void (*)(void))fiber_main, 2, (unsigned)((uintptr_t)fiber >> 32),
+                (unsigned)(uintptr_t)fiber);
     if (!__builtin_setjmp(fiber->block->scheduler))
         setcontext(&context);
 }
@@ -120,7 +121,8 @@ static void run_block(Block *block, int threads, int32_t number)
     }
 }
 
-bool fibers_run(HostKernel *function, void **arguments, const Kernel *kernel, int wave_size, int64_t first, int64_t last)
+bool fibers_run(HostKernel *function, void **arguments, const Kernel *kernel, int wave_size, int64_t first,
+                int64_t last)
 {
     int threads = kernel->threads;
     if (!kernel->cooperative) {
@@ -131,7 +133,8 @@ bool fibers_run(HostKernel *function, void **arguments, const Kernel *kernel, in
     }
     /* Shared memory follows the stacks. */
     size_t stack_bytes = (size_t)threads * STACK_BYTES, mapped = stack_bytes + (size_t)kernel->shared_bytes;
-    char *stacks = mmap(NULL, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+    char *stacks = mmap(NULL, mapped, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
     if (stacks == MAP_FAILED)
         return false;
     Block *block = must_realloc(NULL, sizeof *block + (size_t)threads * sizeof(Fiber));

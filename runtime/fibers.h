@@ -6,6 +6,7 @@
 #include "runtime/program.h"
 
 /* Runs blocks `first` to `last` - 1. False if there is no memory for the threads' stacks. */
-bool fibers_run(HostKernel *function, void **arguments, const Kernel *kernel, int wave_size, int64_t first, int64_t last);
+bool fibers_run(HostKernel *function, void **arguments, const Kernel *kernel, int wave_size, int64_t first,
+                int64_t last);
 
 #endif

@@ -10,7 +10,8 @@ enum { STREAM_NON_BLOCKING = 1, CAPTURE_RELAXED = 2 };
 
 static bool check(Gpu *gpu, int status, const char *action, Diag *diag)
 {
-    return !status || diag_error(diag, NOWHERE, "%s: cannot %s: %s (%d)", gpu->vendor->name, action, gpu->vendor->describe(gpu, status), status);
+    return !status || diag_error(diag, NOWHERE, "%s: cannot %s: %s (%d)", gpu->vendor->name, action,
+                                 gpu->vendor->describe(gpu, status), status);
 }
 
 static void gpu_close(Device *device)
@@ -56,13 +57,16 @@ static bool gpu_synchronize(Device *device, Diag *diag)
 static bool gpu_upload(Device *device, void *to, const void *from, int64_t bytes, Diag *diag)
 {
     Gpu *gpu = (Gpu *)device;
-    return check(gpu, gpu->driver.upload(to, from, (size_t)bytes, gpu->stream), "copy to the device", diag) && gpu_synchronize(device, diag);
+    return check(gpu, gpu->driver.upload(to, from, (size_t)bytes, gpu->stream), "copy to the device", diag) &&
+           gpu_synchronize(device, diag);
 }
 
 static bool gpu_download(Device *device, void *to, const void *from, int64_t bytes, Diag *diag)
 {
     Gpu *gpu = (Gpu *)device;
-    return check(gpu, gpu->driver.download(to, from, (size_t)bytes, gpu->stream), "copy from the device", diag) && gpu_synchronize(device, diag);
+    return check(gpu, gpu->driver.download(to, from, (size_t)bytes, gpu->stream), "copy from the device",
+                 diag) &&
+           gpu_synchronize(device, diag);
 }
 
 static bool gpu_copy(Device *device, void *to, const void *from, int64_t bytes, Diag *diag)
@@ -75,7 +79,8 @@ static void *gpu_load(Device *device, Str object, Diag *diag)
 {
     Gpu *gpu = (Gpu *)device;
     void *code = NULL;
-    bool ok = check(gpu, gpu->vendor->enter(gpu), "use the device", diag) && check(gpu, gpu->driver.load(&code, object.at), "load the kernels", diag);
+    bool ok = check(gpu, gpu->vendor->enter(gpu), "use the device", diag) &&
+              check(gpu, gpu->driver.load(&code, object.at), "load the kernels", diag);
     return ok ? code : NULL;
 }
 
@@ -88,27 +93,32 @@ static void *gpu_find_kernel(Device *device, void *code, const char *name, Diag 
 {
     Gpu *gpu = (Gpu *)device;
     void *function = NULL;
-    return check(gpu, gpu->driver.find_kernel(&function, code, name), "find a kernel", diag) ? function : NULL;
+    return check(gpu, gpu->driver.find_kernel(&function, code, name), "find a kernel", diag) ? function
+                                                                                             : NULL;
 }
 
-static bool gpu_launch(Device *device, const Program *program, const Kernel *kernel, void *function, void **arguments, Diag *diag)
+static bool gpu_launch(Device *device, const Program *program, const Kernel *kernel, void *function,
+                       void **arguments, Diag *diag)
 {
     (void)program;
     Gpu *gpu = (Gpu *)device;
-    int status = gpu->driver.launch(function, (unsigned)kernel->blocks, 1, 1, (unsigned)kernel->threads, 1, 1, 0, gpu->stream, arguments, NULL);
+    int status = gpu->driver.launch(function, (unsigned)kernel->blocks, 1, 1, (unsigned)kernel->threads, 1, 1,
+                                    0, gpu->stream, arguments, NULL);
     return check(gpu, status, "launch a kernel", diag);
 }
 
 static void *gpu_plan_call(Device *device, const Program *program, const Step *step, void *const *buffers)
 {
-    return step->kind == STEP_GEMM ? lt_plan((Gpu *)device, step->gemm, program->gemm_workspace, buffers) : cudnn_plan((Gpu *)device, step->conv, buffers);
+    return step->kind == STEP_GEMM ? lt_plan((Gpu *)device, step->gemm, program->gemm_workspace, buffers)
+                                   : cudnn_plan((Gpu *)device, step->conv, buffers);
 }
 
 static bool gpu_call(Device *device, const Step *step, void *plan, void *const *buffers, Diag *diag)
 {
     Gpu *gpu = (Gpu *)device;
     int status = (step->kind == STEP_GEMM ? lt_call : cudnn_call)(gpu, plan, buffers);
-    return !status || diag_error(diag, NOWHERE, "%s: the library call %s failed with status %d", gpu->vendor->name, step->name, status);
+    return !status || diag_error(diag, NOWHERE, "%s: the library call %s failed with status %d",
+                                 gpu->vendor->name, step->name, status);
 }
 
 static bool gpu_begin_graph(Device *device, Diag *diag)
@@ -153,7 +163,8 @@ bool gpu_reserve_workspace(Gpu *gpu, int64_t bytes)
     return true;
 }
 
-/* Milliseconds for one run. They are replayed from a graph, since queueing a short call takes longer than running it. */
+/* Milliseconds for one run. They are replayed from a graph, since queueing a short call takes longer than
+ * running it. */
 static double time_candidate(Gpu *gpu, bool (*run)(void *, int), void *context, int candidate)
 {
     enum { IN_A_GRAPH = 3, REPLAYS = 2 };
@@ -166,7 +177,8 @@ static double time_candidate(Gpu *gpu, bool (*run)(void *, int), void *context, 
     double best = INFINITY;
     for (int i = 0; ok && graph && i < REPLAYS; i++) {
         float elapsed;
-        ok = !driver->event_record(gpu->events[0], gpu->stream) && !driver->graph_launch(graph, gpu->stream) &&
+        ok = !driver->event_record(gpu->events[0], gpu->stream) &&
+             !driver->graph_launch(graph, gpu->stream) &&
              !driver->event_record(gpu->events[1], gpu->stream) && !driver->synchronize(gpu->stream) &&
              !driver->event_elapsed(&elapsed, gpu->events[0], gpu->events[1]);
         best = ok ? fmin(best, elapsed / IN_A_GRAPH) : INFINITY;
@@ -197,15 +209,21 @@ static bool start(Gpu *gpu, Diag *diag)
     const Vendor *vendor = gpu->vendor;
     const Driver *driver = &gpu->driver;
     if (!(gpu->library = library_open(vendor->libraries)))
-        return diag_error(diag, NOWHERE, "no %s device: its driver, %s, is not installed", vendor->name, vendor->libraries[0]);
-    const char *missing = library_bind(gpu->library, "", vendor->symbols, DRIVER_FUNCTION_COUNT, &gpu->driver);
+        return diag_error(diag, NOWHERE, "no %s device: its driver, %s, is not installed", vendor->name,
+                          vendor->libraries[0]);
+    const char *missing =
+        library_bind(gpu->library, "", vendor->symbols, DRIVER_FUNCTION_COUNT, &gpu->driver);
     if (missing)
-        return diag_error(diag, NOWHERE, "no %s device: the installed driver is too old to have %s", vendor->name, missing);
+        return diag_error(diag, NOWHERE, "no %s device: the installed driver is too old to have %s",
+                          vendor->name, missing);
     int count = 0;
     if (driver->init(0) || driver->device_count(&count) || !count)
-        return diag_error(diag, NOWHERE, "no %s device: the driver is installed, but finds no GPU", vendor->name);
-    return check(gpu, vendor->start(gpu), "start the device", diag) && check(gpu, vendor->enter(gpu), "use the device", diag) &&
-           check(gpu, driver->device_name(gpu->device.name, sizeof gpu->device.name - 1, 0), "name the device", diag) &&
+        return diag_error(diag, NOWHERE, "no %s device: the driver is installed, but finds no GPU",
+                          vendor->name);
+    return check(gpu, vendor->start(gpu), "start the device", diag) &&
+           check(gpu, vendor->enter(gpu), "use the device", diag) &&
+           check(gpu, driver->device_name(gpu->device.name, sizeof gpu->device.name - 1, 0),
+                 "name the device", diag) &&
            check(gpu, driver->stream_create(&gpu->stream, STREAM_NON_BLOCKING), "create a stream", diag) &&
            check(gpu, driver->event_create(&gpu->events[0], 0), "create an event", diag) &&
            check(gpu, driver->event_create(&gpu->events[1], 0), "create an event", diag);
@@ -214,9 +232,9 @@ static bool start(Gpu *gpu, Diag *diag)
 Device *gpu_open(const Vendor *vendor, Diag *diag)
 {
     static const DeviceOps ops = {
-        gpu_close, gpu_allocate, gpu_release, gpu_free_memory, gpu_upload, gpu_download, gpu_copy, gpu_synchronize,
-        gpu_load, gpu_unload, gpu_find_kernel, gpu_launch, gpu_plan_call, gpu_call,
-        gpu_begin_graph, gpu_end_graph, gpu_launch_graph, gpu_free_graph,
+        gpu_close,     gpu_allocate,    gpu_release,     gpu_free_memory, gpu_upload,       gpu_download,
+        gpu_copy,      gpu_synchronize, gpu_load,        gpu_unload,      gpu_find_kernel,  gpu_launch,
+        gpu_plan_call, gpu_call,        gpu_begin_graph, gpu_end_graph,   gpu_launch_graph, gpu_free_graph,
     };
     Gpu *gpu = must_realloc(NULL, sizeof *gpu);
     *gpu = (Gpu){.device.ops = &ops, .vendor = vendor};

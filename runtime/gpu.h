@@ -8,32 +8,34 @@
 #include "runtime/device.h"
 
 /*  member, CUDA's name, HIP's name, parameters. Each returns 0 for success. */
-#define DRIVER_FUNCTIONS(X) \
-    X(init, cuInit, hipInit, unsigned) \
-    X(device_count, cuDeviceGetCount, hipGetDeviceCount, int *) \
-    X(device_name, cuDeviceGetName, hipDeviceGetName, char *, int, int) \
-    X(allocate, cuMemAlloc_v2, hipMalloc, void **, size_t) \
-    X(release, cuMemFree_v2, hipFree, void *) \
-    X(memory_info, cuMemGetInfo_v2, hipMemGetInfo, size_t *, size_t *) \
-    X(upload, cuMemcpyHtoDAsync_v2, hipMemcpyHtoDAsync, void *, const void *, size_t, void *) \
-    X(download, cuMemcpyDtoHAsync_v2, hipMemcpyDtoHAsync, void *, const void *, size_t, void *) \
-    X(copy, cuMemcpyDtoDAsync_v2, hipMemcpyDtoDAsync, void *, const void *, size_t, void *) \
-    X(load, cuModuleLoadData, hipModuleLoadData, void **, const void *) \
-    X(unload, cuModuleUnload, hipModuleUnload, void *) \
-    X(find_kernel, cuModuleGetFunction, hipModuleGetFunction, void **, void *, const char *) \
-    X(launch, cuLaunchKernel, hipModuleLaunchKernel, void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void *, void **, void **) \
-    X(stream_create, cuStreamCreate, hipStreamCreateWithFlags, void **, unsigned) \
-    X(stream_destroy, cuStreamDestroy_v2, hipStreamDestroy, void *) \
-    X(synchronize, cuStreamSynchronize, hipStreamSynchronize, void *) \
-    X(event_create, cuEventCreate, hipEventCreateWithFlags, void **, unsigned) \
-    X(event_destroy, cuEventDestroy_v2, hipEventDestroy, void *) \
-    X(event_record, cuEventRecord, hipEventRecord, void *, void *) \
-    X(event_elapsed, cuEventElapsedTime, hipEventElapsedTime, float *, void *, void *) \
-    X(begin_capture, cuStreamBeginCapture_v2, hipStreamBeginCapture, void *, int) \
-    X(end_capture, cuStreamEndCapture, hipStreamEndCapture, void *, void **) \
-    X(graph_destroy, cuGraphDestroy, hipGraphDestroy, void *) \
-    X(instantiate, cuGraphInstantiateWithFlags, hipGraphInstantiateWithFlags, void **, void *, unsigned long long) \
-    X(graph_launch, cuGraphLaunch, hipGraphLaunch, void *, void *) \
+#define DRIVER_FUNCTIONS(X)                                                                          \
+    X(init, cuInit, hipInit, unsigned)                                                               \
+    X(device_count, cuDeviceGetCount, hipGetDeviceCount, int *)                                      \
+    X(device_name, cuDeviceGetName, hipDeviceGetName, char *, int, int)                              \
+    X(allocate, cuMemAlloc_v2, hipMalloc, void **, size_t)                                           \
+    X(release, cuMemFree_v2, hipFree, void *)                                                        \
+    X(memory_info, cuMemGetInfo_v2, hipMemGetInfo, size_t *, size_t *)                               \
+    X(upload, cuMemcpyHtoDAsync_v2, hipMemcpyHtoDAsync, void *, const void *, size_t, void *)        \
+    X(download, cuMemcpyDtoHAsync_v2, hipMemcpyDtoHAsync, void *, const void *, size_t, void *)      \
+    X(copy, cuMemcpyDtoDAsync_v2, hipMemcpyDtoDAsync, void *, const void *, size_t, void *)          \
+    X(load, cuModuleLoadData, hipModuleLoadData, void **, const void *)                              \
+    X(unload, cuModuleUnload, hipModuleUnload, void *)                                               \
+    X(find_kernel, cuModuleGetFunction, hipModuleGetFunction, void **, void *, const char *)         \
+    X(launch, cuLaunchKernel, hipModuleLaunchKernel, void *, unsigned, unsigned, unsigned, unsigned, \
+      unsigned, unsigned, unsigned, void *, void **, void **)                                        \
+    X(stream_create, cuStreamCreate, hipStreamCreateWithFlags, void **, unsigned)                    \
+    X(stream_destroy, cuStreamDestroy_v2, hipStreamDestroy, void *)                                  \
+    X(synchronize, cuStreamSynchronize, hipStreamSynchronize, void *)                                \
+    X(event_create, cuEventCreate, hipEventCreateWithFlags, void **, unsigned)                       \
+    X(event_destroy, cuEventDestroy_v2, hipEventDestroy, void *)                                     \
+    X(event_record, cuEventRecord, hipEventRecord, void *, void *)                                   \
+    X(event_elapsed, cuEventElapsedTime, hipEventElapsedTime, float *, void *, void *)               \
+    X(begin_capture, cuStreamBeginCapture_v2, hipStreamBeginCapture, void *, int)                    \
+    X(end_capture, cuStreamEndCapture, hipStreamEndCapture, void *, void **)                         \
+    X(graph_destroy, cuGraphDestroy, hipGraphDestroy, void *)                                        \
+    X(instantiate, cuGraphInstantiateWithFlags, hipGraphInstantiateWithFlags, void **, void *,       \
+      unsigned long long)                                                                            \
+    X(graph_launch, cuGraphLaunch, hipGraphLaunch, void *, void *)                                   \
     X(instance_destroy, cuGraphExecDestroy, hipGraphExecDestroy, void *)
 
 #define AS_MEMBER(member, cuda, hip, ...) int (*member)(__VA_ARGS__);
@@ -53,9 +55,10 @@ typedef struct {
     const char *prefix;
     int types[TYPE_COUNT], computes[COMPUTE_COUNT], activations[ACTIVATION_COUNT];
     int as_stored, transposed;
-    int transpose_a, transpose_b, epilogue, bias_type, bias, a_scale, b_scale; /* attributes of a description */
-    int batch_count, batch_stride;                                             /* of a layout */
-    int result_size, result_workspace, result_state;                           /* bytes in a heuristic result */
+    int transpose_a, transpose_b, epilogue, bias_type, bias, a_scale,
+        b_scale;                                     /* attributes of a description */
+    int batch_count, batch_stride;                   /* of a layout */
+    int result_size, result_workspace, result_state; /* bytes in a heuristic result */
 } LtNumbers;
 
 typedef struct Gpu Gpu;

@@ -31,7 +31,9 @@ static int64_t host_free_memory(Device *device)
 
 static void *host_allocate(Device *device, int64_t bytes)
 {
-    return bytes > host_free_memory(device) ? NULL : aligned_alloc(BUFFER_ALIGNMENT, (size_t)round_up(bytes, BUFFER_ALIGNMENT));
+    return bytes > host_free_memory(device)
+               ? NULL
+               : aligned_alloc(BUFFER_ALIGNMENT, (size_t)round_up(bytes, BUFFER_ALIGNMENT));
 }
 
 static void host_release(Device *device, void *memory)
@@ -101,17 +103,20 @@ static void run_part(void *context, int part)
 {
     Launch *launch = context;
     int64_t blocks = launch->kernel->blocks;
-    if (!fibers_run(launch->function, launch->arguments, launch->kernel, launch->wave_size, blocks * part / launch->parts,
-                    blocks * (part + 1) / launch->parts))
+    if (!fibers_run(launch->function, launch->arguments, launch->kernel, launch->wave_size,
+                    blocks * part / launch->parts, blocks * (part + 1) / launch->parts))
         launch->failed = true;
 }
 
-static bool host_launch(Device *device, const Program *program, const Kernel *kernel, void *function, void **arguments, Diag *diag)
+static bool host_launch(Device *device, const Program *program, const Kernel *kernel, void *function,
+                        void **arguments, Diag *diag)
 {
     enum { BLOCKS_WORTH_A_CORE = 16 };
     (void)device;
     int64_t parts = kernel->blocks / BLOCKS_WORTH_A_CORE;
-    Launch launch = {NULL, arguments, kernel, program->wave_size, parts > 1 ? (int)min64(parts, processor_count()) : 1, false};
+    Launch launch = {
+        NULL, arguments, kernel, program->wave_size, parts > 1 ? (int)min64(parts, processor_count()) : 1,
+        false};
     memcpy((void *)&launch.function, (const void *)&function, sizeof function);
     parallel_for(launch.parts, run_part, &launch);
     return !launch.failed || diag_error(diag, NOWHERE, "out of memory for the threads of %s", kernel->name);
@@ -120,9 +125,18 @@ static bool host_launch(Device *device, const Program *program, const Kernel *ke
 Device *host_open(void)
 {
     static const DeviceOps ops = {
-        .close = host_close, .allocate = host_allocate, .release = host_release, .free_memory = host_free_memory,
-        .upload = host_copy, .download = host_copy, .copy = host_copy, .synchronize = host_synchronize,
-        .load = host_load, .unload = host_unload, .find_kernel = host_find_kernel, .launch = host_launch,
+        .close = host_close,
+        .allocate = host_allocate,
+        .release = host_release,
+        .free_memory = host_free_memory,
+        .upload = host_copy,
+        .download = host_copy,
+        .copy = host_copy,
+        .synchronize = host_synchronize,
+        .load = host_load,
+        .unload = host_unload,
+        .find_kernel = host_find_kernel,
+        .launch = host_launch,
     };
     Device *device = must_realloc(NULL, sizeof *device);
     *device = (Device){.ops = &ops, .name = "host"};

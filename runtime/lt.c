@@ -6,21 +6,21 @@
 
 enum { CANDIDATES = 8, EPILOGUE_BIAS = 4, PREFERENCE_WORKSPACE = 1 };
 
-#define LT_FUNCTIONS(X) \
-    X(Create, void **) \
-    X(Destroy, void *) \
-    X(MatrixLayoutCreate, void **, int, uint64_t, uint64_t, int64_t) \
-    X(MatrixLayoutSetAttribute, void *, int, const void *, size_t) \
-    X(MatrixLayoutDestroy, void *) \
-    X(MatmulDescCreate, void **, int, int) \
-    X(MatmulDescSetAttribute, void *, int, const void *, size_t) \
-    X(MatmulDescDestroy, void *) \
-    X(MatmulPreferenceCreate, void **) \
-    X(MatmulPreferenceSetAttribute, void *, int, const void *, size_t) \
-    X(MatmulPreferenceDestroy, void *) \
+#define LT_FUNCTIONS(X)                                                                                   \
+    X(Create, void **)                                                                                    \
+    X(Destroy, void *)                                                                                    \
+    X(MatrixLayoutCreate, void **, int, uint64_t, uint64_t, int64_t)                                      \
+    X(MatrixLayoutSetAttribute, void *, int, const void *, size_t)                                        \
+    X(MatrixLayoutDestroy, void *)                                                                        \
+    X(MatmulDescCreate, void **, int, int)                                                                \
+    X(MatmulDescSetAttribute, void *, int, const void *, size_t)                                          \
+    X(MatmulDescDestroy, void *)                                                                          \
+    X(MatmulPreferenceCreate, void **)                                                                    \
+    X(MatmulPreferenceSetAttribute, void *, int, const void *, size_t)                                    \
+    X(MatmulPreferenceDestroy, void *)                                                                    \
     X(MatmulAlgoGetHeuristic, void *, void *, void *, void *, void *, void *, void *, int, void *, int *) \
-    X(Matmul, void *, void *, const void *, const void *, void *, const void *, void *, const void *, const void *, void *, void *, \
-      void *, const void *, void *, size_t, void *)
+    X(Matmul, void *, void *, const void *, const void *, void *, const void *, void *, const void *,     \
+      const void *, void *, void *, void *, const void *, void *, size_t, void *)
 
 typedef struct Plan {
     GemmCall call;
@@ -47,7 +47,8 @@ static struct Lt *lt_open(Gpu *gpu)
     gpu->lt_tried = true;
     struct Lt *lt = NEW(&gpu->arena, struct Lt);
     void *library = library_open(gpu->vendor->lt.libraries);
-    if (library && !library_bind(library, gpu->vendor->lt.prefix, symbols, COUNT_OF(symbols), lt) && !lt->Create(&lt->handle))
+    if (library && !library_bind(library, gpu->vendor->lt.prefix, symbols, COUNT_OF(symbols), lt) &&
+        !lt->Create(&lt->handle))
         gpu->lt = lt;
     return gpu->lt;
 }
@@ -75,25 +76,31 @@ static bool set_integer(const Gpu *gpu, const Plan *plan, int attribute, int32_t
 static int set_pointers(const Gpu *gpu, const Plan *plan, void *const *buffers)
 {
     const LtNumbers *numbers = &gpu->vendor->lt;
-    const int attributes[] = {[CALL_BIAS] = numbers->bias, [CALL_A_SCALE] = numbers->b_scale, [CALL_B_SCALE] = numbers->a_scale};
+    const int attributes[] = {
+        [CALL_BIAS] = numbers->bias, [CALL_A_SCALE] = numbers->b_scale, [CALL_B_SCALE] = numbers->a_scale};
     int status = 0;
     for (int i = CALL_BIAS; i < CALL_BUFFERS && !status; i++)
         if (i == CALL_BIAS ? plan->call.epilogue.has_bias : plan->call.epilogue.scaled)
-            status = gpu->lt->MatmulDescSetAttribute(plan->description, attributes[i], (const void *)&buffers[i], sizeof(void *));
+            status = gpu->lt->MatmulDescSetAttribute(plan->description, attributes[i],
+                                                     (const void *)&buffers[i], sizeof(void *));
     return status;
 }
 
 /* `length` is the extent of the dimension that is not contracted. */
-static bool create_layout(const Gpu *gpu, const GemmCall *call, GemmOperand matrix, int64_t length, int64_t depth, void **layout)
+static bool create_layout(const Gpu *gpu, const GemmCall *call, GemmOperand matrix, int64_t length,
+                          int64_t depth, void **layout)
 {
     const struct Lt *lt = gpu->lt;
     const LtNumbers *numbers = &gpu->vendor->lt;
     int32_t batch = (int32_t)call->batch;
     return numbers->types[matrix.type] && batch == call->batch &&
-           !lt->MatrixLayoutCreate(layout, numbers->types[matrix.type] - 1, (uint64_t)(matrix.k_last ? depth : length),
+           !lt->MatrixLayoutCreate(layout, numbers->types[matrix.type] - 1,
+                                   (uint64_t)(matrix.k_last ? depth : length),
                                    (uint64_t)(matrix.k_last ? length : depth), matrix.row_stride) &&
-           (batch == 1 || (!lt->MatrixLayoutSetAttribute(*layout, numbers->batch_count, &batch, sizeof batch) &&
-                           !lt->MatrixLayoutSetAttribute(*layout, numbers->batch_stride, &matrix.batch_stride, sizeof matrix.batch_stride)));
+           (batch == 1 ||
+            (!lt->MatrixLayoutSetAttribute(*layout, numbers->batch_count, &batch, sizeof batch) &&
+             !lt->MatrixLayoutSetAttribute(*layout, numbers->batch_stride, &matrix.batch_stride,
+                                           sizeof matrix.batch_stride)));
 }
 
 static bool describe(const Gpu *gpu, Plan *plan)
@@ -101,18 +108,25 @@ static bool describe(const Gpu *gpu, Plan *plan)
     const LtNumbers *numbers = &gpu->vendor->lt;
     const GemmCall *call = &plan->call;
     const Epilogue *epilogue = &call->epilogue;
-    ElemType scale = type_is(epilogue->type, KIND_FLOAT) && epilogue->type != TYPE_F64 ? TYPE_F32 : epilogue->type;
+    ElemType scale =
+        type_is(epilogue->type, KIND_FLOAT) && epilogue->type != TYPE_F64 ? TYPE_F32 : epilogue->type;
     scalar_store(scale, &plan->alpha, 0, scalar_convert(scale, TYPE_C128, epilogue->alpha));
     scalar_store(scale, &plan->beta, 0, scalar_convert(scale, TYPE_F64, (Scalar){.re = epilogue->beta}));
     int activation = numbers->activations[epilogue->activation] - 1;
-    int combined = !epilogue->has_bias ? activation : epilogue->activation ? activation | EPILOGUE_BIAS : EPILOGUE_BIAS;
+    int combined = !epilogue->has_bias    ? activation
+                   : epilogue->activation ? activation | EPILOGUE_BIAS
+                                          : EPILOGUE_BIAS;
     GemmOperand result = {epilogue->type, false, call->n, call->m * call->n};
     return activation >= 0 && numbers->computes[epilogue->compute] && numbers->types[scale] &&
-           !gpu->lt->MatmulDescCreate(&plan->description, numbers->computes[epilogue->compute] - 1, numbers->types[scale] - 1) &&
-           set_integer(gpu, plan, numbers->transpose_a, call->b.k_last ? numbers->transposed : numbers->as_stored) &&
-           set_integer(gpu, plan, numbers->transpose_b, call->a.k_last ? numbers->as_stored : numbers->transposed) &&
+           !gpu->lt->MatmulDescCreate(&plan->description, numbers->computes[epilogue->compute] - 1,
+                                      numbers->types[scale] - 1) &&
+           set_integer(gpu, plan, numbers->transpose_a,
+                       call->b.k_last ? numbers->transposed : numbers->as_stored) &&
+           set_integer(gpu, plan, numbers->transpose_b,
+                       call->a.k_last ? numbers->as_stored : numbers->transposed) &&
            set_integer(gpu, plan, numbers->epilogue, combined) &&
-           (!epilogue->has_bias || set_integer(gpu, plan, numbers->bias_type, numbers->types[epilogue->bias_type] - 1)) &&
+           (!epilogue->has_bias ||
+            set_integer(gpu, plan, numbers->bias_type, numbers->types[epilogue->bias_type] - 1)) &&
            create_layout(gpu, call, call->b, call->n, call->k, &plan->first) &&
            create_layout(gpu, call, call->a, call->m, call->k, &plan->second) &&
            create_layout(gpu, call, result, call->n, call->m, &plan->result);
@@ -123,8 +137,9 @@ int lt_call(Gpu *gpu, void *planned, void *const *buffers)
     const Plan *plan = planned;
     int status = set_pointers(gpu, plan, buffers);
     return status ? status
-                  : gpu->lt->Matmul(gpu->lt->handle, plan->description, &plan->alpha, buffers[CALL_B], plan->first, buffers[CALL_A],
-                                    plan->second, &plan->beta, buffers[CALL_ADDEND], plan->result, buffers[CALL_RESULT], plan->result,
+                  : gpu->lt->Matmul(gpu->lt->handle, plan->description, &plan->alpha, buffers[CALL_B],
+                                    plan->first, buffers[CALL_A], plan->second, &plan->beta,
+                                    buffers[CALL_ADDEND], plan->result, buffers[CALL_RESULT], plan->result,
                                     plan->algorithm, gpu->workspace, plan->workspace, gpu->stream);
 }
 
@@ -160,10 +175,11 @@ static bool choose_algorithm(Gpu *gpu, Plan *plan, uint64_t workspace, void *con
     void *preference = NULL;
     int found = 0;
     /* hipBLASLt finds nothing unless the pointers are already set. */
-    bool ok = !set_pointers(gpu, plan, buffers) && !lt->MatmulPreferenceCreate(&preference) &&
-              !lt->MatmulPreferenceSetAttribute(preference, PREFERENCE_WORKSPACE, &workspace, sizeof workspace) &&
-              !lt->MatmulAlgoGetHeuristic(lt->handle, plan->description, plan->first, plan->second, plan->result, plan->result,
-                                          preference, CANDIDATES, results, &found);
+    bool ok =
+        !set_pointers(gpu, plan, buffers) && !lt->MatmulPreferenceCreate(&preference) &&
+        !lt->MatmulPreferenceSetAttribute(preference, PREFERENCE_WORKSPACE, &workspace, sizeof workspace) &&
+        !lt->MatmulAlgoGetHeuristic(lt->handle, plan->description, plan->first, plan->second, plan->result,
+                                    plan->result, preference, CANDIDATES, results, &found);
     if (preference)
         lt->MatmulPreferenceDestroy(preference);
     Trial trial = {gpu, plan, buffers, results};

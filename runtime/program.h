@@ -27,7 +27,7 @@ typedef struct {
 
 typedef struct {
     ElemType type;
-    bool k_last;       /* whether the contracted dimension is the contiguous one */
+    bool k_last; /* whether the contracted dimension is the contiguous one */
     int64_t row_stride, batch_stride;
 } GemmOperand;
 

@@ -94,19 +94,25 @@ static Instr *finish(Generator *g, Instr *instr, const Ints *dims)
 {
     const char *error;
     instr->shape = infer_shape(g->module, instr, (ShapeHint){.dims = dims}, &error);
-    return instr->shape && instr->shape->count <= LARGEST && instr_dims(instr).len <= MOST_DIMS ? instr_insert(g->b.computation, NULL, instr) : NULL;
+    return instr->shape && instr->shape->count <= LARGEST && instr_dims(instr).len <= MOST_DIMS
+               ? instr_insert(g->b.computation, NULL, instr)
+               : NULL;
 }
 
 static Instr *elementwise(Generator *g, Instr *x)
 {
-    static const Opcode smooth[] = {OP_ADD, OP_SUBTRACT, OP_MULTIPLY, OP_MAXIMUM, OP_MINIMUM, OP_NEGATE, OP_ABS, OP_TANH, OP_LOGISTIC};
-    static const Opcode exact[] = {OP_ADD, OP_SUBTRACT, OP_MULTIPLY, OP_MAXIMUM, OP_XOR, OP_NEGATE, OP_DIVIDE, OP_SHIFT_LEFT, OP_COMPARE};
+    static const Opcode smooth[] = {OP_ADD,    OP_SUBTRACT, OP_MULTIPLY, OP_MAXIMUM, OP_MINIMUM,
+                                    OP_NEGATE, OP_ABS,      OP_TANH,     OP_LOGISTIC};
+    static const Opcode exact[] = {OP_ADD,    OP_SUBTRACT, OP_MULTIPLY,   OP_MAXIMUM, OP_XOR,
+                                   OP_NEGATE, OP_DIVIDE,   OP_SHIFT_LEFT, OP_COMPARE};
     Opcode op = (g->type == TYPE_F32 ? smooth : exact)[below(g, COUNT_OF(exact))];
     Instr *y = op_info[op].arity == 2 ? partner(g, instr_dims(x)) : NULL, *instr = detached(g, op, x, y);
     if (op != OP_COMPARE)
         return finish(g, instr, NULL);
     attr_of(instr, A_DIRECTION)->i = below(g, DIRECTION_GE + 1);
-    return finish(g, instr, NULL) ? build_op(&g->b, OP_SELECT, (Instr *[]){instr, partner(g, instr_dims(x)), x}, 3) : NULL;
+    return finish(g, instr, NULL)
+               ? build_op(&g->b, OP_SELECT, (Instr *[]){instr, partner(g, instr_dims(x)), x}, 3)
+               : NULL;
 }
 
 /* Often broadcast back and combined with its operand, as in a softmax. */
@@ -114,9 +120,13 @@ static Instr *reduction(Generator *g, Instr *x)
 {
     Ints dims = instr_dims(x), reduced = shuffled(g, dims.len);
     reduced.len = (int)below(g, dims.len) + (dims.len > 0);
-    Instr *initial = build_constant(&g->b, g->type, scalar_convert(g->type, TYPE_S64, (Scalar){.i = below(g, 3)}));
+    Instr *initial =
+        build_constant(&g->b, g->type, scalar_convert(g->type, TYPE_S64, (Scalar){.i = below(g, 3)}));
     Instr *total = build_reduce(&g->b, x, below(g, 2) ? OP_ADD : OP_MAXIMUM, initial, reduced);
-    return below(g, 2) ? total : build_binary(&g->b, OP_SUBTRACT, x, build_broadcast(&g->b, total, dims, ints_others(g->arena, dims.len, reduced)));
+    return below(g, 2)
+               ? total
+               : build_binary(&g->b, OP_SUBTRACT, x,
+                              build_broadcast(&g->b, total, dims, ints_others(g->arena, dims.len, reduced)));
 }
 
 static Instr *dot(Generator *g, Instr *x)
@@ -125,10 +135,14 @@ static Instr *dot(Generator *g, Instr *x)
     int batch = (int)below(g, 2), shared = batch + (int)below(g, 3), rank = shared + (int)below(g, 2);
     if (shared > dims.len)
         return NULL;
-    Ints other = shuffled(g, rank), sizes = ints_concat(g->arena, ints_pick(g->arena, dims, (Ints){order.at, shared}), INTS(extent(g)));
-    Instr *instr = detached(g, OP_DOT, x, partner(g, ints_pick(g->arena, sizes, ints_inverse(g->arena, other))));
-    with(with(instr, A_LHS_BATCH, (Ints){order.at, batch}), A_LHS_CONTRACTING, (Ints){order.at + batch, shared - batch});
-    with(with(instr, A_RHS_BATCH, (Ints){other.at, batch}), A_RHS_CONTRACTING, (Ints){other.at + batch, shared - batch});
+    Ints other = shuffled(g, rank),
+         sizes = ints_concat(g->arena, ints_pick(g->arena, dims, (Ints){order.at, shared}), INTS(extent(g)));
+    Instr *instr =
+        detached(g, OP_DOT, x, partner(g, ints_pick(g->arena, sizes, ints_inverse(g->arena, other))));
+    with(with(instr, A_LHS_BATCH, (Ints){order.at, batch}), A_LHS_CONTRACTING,
+         (Ints){order.at + batch, shared - batch});
+    with(with(instr, A_RHS_BATCH, (Ints){other.at, batch}), A_RHS_CONTRACTING,
+         (Ints){other.at + batch, shared - batch});
     attr_of(instr, A_LHS_PRECISION)->i = PRECISION_HIGHEST;
     return finish(g, instr, NULL);
 }
@@ -137,7 +151,8 @@ static Instr *windowed(Generator *g, Instr *instr, int rank, Ints size)
 {
     with(with(with(instr, A_SIZE, size), A_STRIDE, each(g, rank, 1, 2)), A_RHS_REVERSAL, each(g, rank, 0, 1));
     with(with(instr, A_PAD_LOW, each(g, rank, 0, 2)), A_PAD_HIGH, each(g, rank, 0, 3));
-    with(with(instr, A_LHS_DILATE, each(g, rank, 1, below(g, 3))), A_RHS_DILATE, each(g, rank, 1, below(g, 3)));
+    with(with(instr, A_LHS_DILATE, each(g, rank, 1, below(g, 3))), A_RHS_DILATE,
+         each(g, rank, 1, below(g, 3)));
     return finish(g, instr, NULL);
 }
 
@@ -149,7 +164,8 @@ static Instr *convolution(Generator *g, Instr *x)
     Ints input = shuffled(g, rank), kernel = shuffled(g, rank), size = each(g, rank - 2, 1, 3);
     int64_t features = instr_dims(x).at[input.at[1]], groups = features % 2 == 0 && below(g, 3) == 0 ? 2 : 1;
     Ints sizes = ints_concat(g->arena, INTS(features / groups, groups * extent(g)), size);
-    Instr *instr = detached(g, OP_CONVOLUTION, x, partner(g, ints_pick(g->arena, sizes, ints_inverse(g->arena, kernel))));
+    Instr *instr = detached(g, OP_CONVOLUTION, x,
+                            partner(g, ints_pick(g->arena, sizes, ints_inverse(g->arena, kernel))));
     with(with(with(instr, A_INPUT_DIMS, input), A_KERNEL_DIMS, kernel), A_OUTPUT_DIMS, shuffled(g, rank));
     attr_of(instr, A_FEATURE_GROUP_COUNT)->i = groups;
     attr_of(instr, A_LHS_PRECISION)->i = PRECISION_HIGHEST;
@@ -162,8 +178,11 @@ static Instr *dynamic(Generator *g, Instr *x)
     Ints sizes = within(g, instr_dims(x));
     Instr *operands[2 + MOST_DIMS] = {x, update ? partner(g, sizes) : NULL};
     for (int d = 0; d < sizes.len; d++)
-        operands[1 + update + d] = below(g, 2) ? parameter(g, TYPE_S32, (Ints){0}) : build_constant(&g->b, TYPE_S32, (Scalar){.i = below(g, 9) - 2});
-    Instr *instr = instr_new(g->module, update ? OP_DYNAMIC_UPDATE_SLICE : OP_DYNAMIC_SLICE, NULL, operands, 1 + update + sizes.len);
+        operands[1 + update + d] = below(g, 2)
+                                       ? parameter(g, TYPE_S32, (Ints){0})
+                                       : build_constant(&g->b, TYPE_S32, (Scalar){.i = below(g, 9) - 2});
+    Instr *instr = instr_new(g->module, update ? OP_DYNAMIC_UPDATE_SLICE : OP_DYNAMIC_SLICE, NULL, operands,
+                             1 + update + sizes.len);
     return finish(g, update ? instr : with(instr, A_DYNAMIC_SLICE_SIZES, sizes), NULL);
 }
 
@@ -173,15 +192,21 @@ static Instr *indexed(Generator *g, Instr *x)
     Ints dims = instr_dims(x);
     if (!dims.len || !dims.at[0])
         return NULL;
-    Ints window = within(g, (Ints){dims.at + 1, dims.len - 1}), later = ints_range(g->arena, 1, dims.len), first = ints_fill(g->arena, 1, 0);
+    Ints window = within(g, (Ints){dims.at + 1, dims.len - 1}), later = ints_range(g->arena, 1, dims.len),
+         first = ints_fill(g->arena, 1, 0);
     Instr *indices = parameter(g, TYPE_S32, INTS(extent(g))), *instr;
     if (below(g, 2)) {
-        instr = with(with(detached(g, OP_GATHER, x, indices), A_OFFSET_DIMS, later), A_COLLAPSED_SLICE_DIMS, first);
+        instr = with(with(detached(g, OP_GATHER, x, indices), A_OFFSET_DIMS, later), A_COLLAPSED_SLICE_DIMS,
+                     first);
         with(with(instr, A_START_INDEX_MAP, first), A_SLICE_SIZES, ints_concat(g->arena, INTS(1), window));
     } else {
-        instr = instr_new(g->module, OP_SCATTER, NULL, (Instr *[]){x, indices, partner(g, ints_concat(g->arena, instr_dims(indices), window))}, 3);
-        with(with(with(instr, A_UPDATE_WINDOW_DIMS, later), A_INSERTED_WINDOW_DIMS, first), A_SCATTER_DIMS_TO_OPERAND_DIMS, first);
-        attr_of(instr, A_TO_APPLY)->computation = build_reducer(g->module, below(g, 2) ? OP_ADD : OP_MAXIMUM, g->type);
+        instr = instr_new(
+            g->module, OP_SCATTER, NULL,
+            (Instr *[]){x, indices, partner(g, ints_concat(g->arena, instr_dims(indices), window))}, 3);
+        with(with(with(instr, A_UPDATE_WINDOW_DIMS, later), A_INSERTED_WINDOW_DIMS, first),
+             A_SCATTER_DIMS_TO_OPERAND_DIMS, first);
+        attr_of(instr, A_TO_APPLY)->computation =
+            build_reducer(g->module, below(g, 2) ? OP_ADD : OP_MAXIMUM, g->type);
     }
     attr_of(instr, A_INDEX_VECTOR_DIM)->i = 1;
     return finish(g, instr, NULL);
@@ -210,16 +235,22 @@ static Instr *movement(Generator *g, Instr *x)
     case 0: return finish(g, with(detached(g, OP_REVERSE, x, NULL), A_DIMENSIONS, one), NULL);
     case 1: return finish(g, with(detached(g, OP_CONCATENATE, x, partner(g, dims)), A_DIMENSIONS, one), NULL);
     case 2: {
-        Instr *slice = with(with(detached(g, OP_SLICE, x, NULL), A_STARTS, each(g, dims.len, 0, 2)), A_LIMITS, within(g, dims));
+        Instr *slice = with(with(detached(g, OP_SLICE, x, NULL), A_STARTS, each(g, dims.len, 0, 2)), A_LIMITS,
+                            within(g, dims));
         return finish(g, with(slice, A_STRIDES, each(g, dims.len, 1, below(g, 3))), NULL);
     }
     case 3: {
-        Instr *pad = with(with(detached(g, OP_PAD, x, partner(g, (Ints){0})), A_LOW, each(g, dims.len, -1, 6)), A_HIGH, each(g, dims.len, -1, 6));
+        Instr *pad =
+            with(with(detached(g, OP_PAD, x, partner(g, (Ints){0})), A_LOW, each(g, dims.len, -1, 6)), A_HIGH,
+                 each(g, dims.len, -1, 6));
         return finish(g, with(pad, A_INTERIOR, each(g, dims.len, 0, below(g, 3))), NULL);
     }
     case 4: {
-        Ints place = shuffled(g, dims.len + 1), result = ints_pick(g->arena, ints_concat(g->arena, dims, INTS(extent(g))), ints_inverse(g->arena, place));
-        return finish(g, with(detached(g, OP_BROADCAST, x, NULL), A_DIMENSIONS, (Ints){place.at, dims.len}), &result);
+        Ints place = shuffled(g, dims.len + 1),
+             result = ints_pick(g->arena, ints_concat(g->arena, dims, INTS(extent(g))),
+                                ints_inverse(g->arena, place));
+        return finish(g, with(detached(g, OP_BROADCAST, x, NULL), A_DIMENSIONS, (Ints){place.at, dims.len}),
+                      &result);
     }
     case 5: return reshape(g, x);
     default: return finish(g, with(detached(g, OP_TRANSPOSE, x, NULL), A_DIMENSIONS, order), NULL);
@@ -229,20 +260,23 @@ static Instr *movement(Generator *g, Instr *x)
 static Instr *pooling(Generator *g, Instr *x)
 {
     Instr *instr = detached(g, OP_REDUCE_WINDOW, x, build_constant(&g->b, g->type, (Scalar){0}));
-    attr_of(instr, A_TO_APPLY)->computation = build_reducer(g->module, below(g, 2) ? OP_ADD : OP_MAXIMUM, g->type);
+    attr_of(instr, A_TO_APPLY)->computation =
+        build_reducer(g->module, below(g, 2) ? OP_ADD : OP_MAXIMUM, g->type);
     return windowed(g, instr, instr_dims(x).len, each(g, instr_dims(x).len, 1, 2));
 }
 
 static void generate(Generator *g)
 {
-    static Instr *(*const makers[])(Generator *, Instr *) = {elementwise, elementwise, elementwise, elementwise, movement, movement, movement,
-                                                             movement, reduction, reduction, dot, dot, dynamic, indexed, convolution, pooling};
+    static Instr *(*const makers[])(Generator *, Instr *) = {
+        elementwise, elementwise, elementwise, elementwise, movement, movement, movement,    movement,
+        reduction,   reduction,   dot,         dot,         dynamic,  indexed,  convolution, pooling};
     g->b.computation = g->module->entry = computation_new(g->module, "main");
     PUSH(g->arena, g->values, parameter(g, g->type, INTS(extent(g), 1 + below(g, 40), extent(g) % 40)));
     while (g->values.len < OPERATIONS) {
         Instr *x = g->values.at[below(g, 3) ? g->values.len - 1 : below(g, g->values.len)];
         Instr *value = makers[below(g, COUNT_OF(makers))](g, x);
-        if (value && g->type == TYPE_F32 && !op_has(value->op, MOVES) && below(g, 2)) /* keeps magnitudes near 1 */
+        if (value && g->type == TYPE_F32 && !op_has(value->op, MOVES) &&
+            below(g, 2)) /* keeps magnitudes near 1 */
             value = build_unary(&g->b, OP_TANH, value);
         if (value)
             PUSH(g->arena, g->values, value);
@@ -262,11 +296,15 @@ int main(int argc, char **argv)
     for (long seed = first; seed < first + count; seed++) {
         static const ElemType types[] = {TYPE_S32, TYPE_F32, TYPE_S32, TYPE_F32, TYPE_U8, TYPE_F32, TYPE_S64};
         Module *module = module_new();
-        Generator g = {.module = module, .arena = &module->arena, .type = types[seed % COUNT_OF(types)], .state = (uint64_t)seed << 32};
+        Generator g = {.module = module,
+                       .arena = &module->arena,
+                       .type = types[seed % COUNT_OF(types)],
+                       .state = (uint64_t)seed << 32};
         generate(&g);
         Buf text = {0};
         module_print(module, &text);
-        printf("=== seed %ld\n%s$ -r rules/%s\n= 1e-3\n", seed, buf_text(&text), seed % 3 == 2 ? "rocm" : "cuda");
+        printf("=== seed %ld\n%s$ -r rules/%s\n= 1e-3\n", seed, buf_text(&text),
+               seed % 3 == 2 ? "rocm" : "cuda");
         buf_free(&text);
         module_free(module);
     }

@@ -55,7 +55,8 @@ static void save(Tester *t, const char *name, const Buf *text)
 
 static void run(Tester *t, const char *arguments, const char *module)
 {
-    char *words[MOST_WORDS + 3] = {(char *)t->program}, *rest = arena_printf(&t->arena, "%s", arguments), *word;
+    char *words[MOST_WORDS + 3] = {(char *)t->program}, *rest = arena_printf(&t->arena, "%s", arguments),
+                             *word;
     int count = 1;
     while (count < MOST_WORDS && (word = strsep(&rest, " ")))
         if (*word)
@@ -81,8 +82,8 @@ static bool judge(Tester *t, bool ok, const char *what)
 {
     ++*(ok ? &t->passed : &t->failed);
     if (!ok)
-        printf("%s:%d: FAIL %s: rewrite %s\n  %s\n  exit status %d\n%.4000s%.2000s\n", t->file, t->line, t->name, t->arguments, what,
-               t->status, buf_text(&t->output), buf_text(&t->errors));
+        printf("%s:%d: FAIL %s: rewrite %s\n  %s\n  exit status %d\n%.4000s%.2000s\n", t->file, t->line,
+               t->name, t->arguments, what, t->status, buf_text(&t->output), buf_text(&t->errors));
     return ok;
 }
 
@@ -103,7 +104,9 @@ static int64_t first_difference(const Array *got, const Array *want, double tole
     for (int64_t i = 0; i < want->shape->count; i++) {
         Scalar a = scalar_load(type, got->data, i), b = scalar_load(type, want->data, i);
         bool same_sign = tolerance > 0 || isnan(b.re) || signbit(a.re) == signbit(b.re);
-        if (type_is(type, KINDS_INEXACT) ? !same_sign || !close_enough(a.re, b.re, tolerance * largest) || !close_enough(a.im, b.im, tolerance * largest) : a.i != b.i)
+        if (type_is(type, KINDS_INEXACT) ? !same_sign || !close_enough(a.re, b.re, tolerance * largest) ||
+                                               !close_enough(a.im, b.im, tolerance * largest)
+                                         : a.i != b.i)
             return i;
     }
     return -1;
@@ -117,7 +120,9 @@ static const char *compare_results(Tester *t, const Shape *shape, double toleran
         Array got, want;
         const Shape *array = shape_leaf(shape, leaf);
         must(npy_read(arena_printf(&t->arena, "%s/got/result%d.npy", t->folder, leaf), array, &got, &diag) &&
-                 npy_read(arena_printf(&t->arena, "%s/want/result%d.npy", t->folder, leaf), array, &want, &diag), &diag);
+                 npy_read(arena_printf(&t->arena, "%s/want/result%d.npy", t->folder, leaf), array, &want,
+                          &diag),
+             &diag);
         int64_t at = first_difference(&got, &want, tolerance);
         if (at >= 0) {
             Buf text = {0};
@@ -148,7 +153,8 @@ static void check_values(Tester *t, double tolerance)
     save(t, "printed.hlo", &t->output);
     const char *printed = buf_text(&t->output);
     bool products = strstr(printed, "custom-call") && (strstr(printed, "f32") || strstr(printed, "c64"));
-    run(t, arena_printf(&t->arena, "run --device eval --stop-after parse --results %s/want", t->folder), "case.hlo");
+    run(t, arena_printf(&t->arena, "run --device eval --stop-after parse --results %s/want", t->folder),
+        "case.hlo");
     if (!judge(t, !t->status, "the evaluator failed"))
         return;
     Diag diag = {0};
@@ -177,7 +183,10 @@ static void check_line(Tester *t, const char *line)
     } else if (!t->gpu && *line == '!') {
         judge(t, t->status == 1 && !t->output.len && strstr(buf_text(&t->errors), text), line);
     } else if (!t->gpu) {
-        judge(t, !t->status && (strstr(buf_text(&t->output), text) || strstr(buf_text(&t->errors), text)) == (*line == '+'), line);
+        judge(t,
+              !t->status && (strstr(buf_text(&t->output), text) || strstr(buf_text(&t->errors), text)) ==
+                                (*line == '+'),
+              line);
     }
 }
 

@@ -8,12 +8,15 @@
 
 static int failures;
 
-#define CHECK(condition) ((condition) ? (void)0 : (void)(failures++, printf("%s:%d: %s\n", __FILE__, __LINE__, #condition)))
+#define CHECK(condition) \
+    ((condition) ? (void)0 : (void)(failures++, printf("%s:%d: %s\n", __FILE__, __LINE__, #condition)))
 
 static void test_narrow_floats(void)
 {
     for (int type = 0; type < TYPE_COUNT; type++) {
-        for (uint64_t bits = 0; type_is((ElemType)type, KIND_FLOAT) && type_info[type].bits <= 16 && bits >> type_info[type].bits == 0; bits++) {
+        for (uint64_t bits = 0; type_is((ElemType)type, KIND_FLOAT) && type_info[type].bits <= 16 &&
+                                bits >> type_info[type].bits == 0;
+             bits++) {
             double value = float_decode((ElemType)type, bits);
             CHECK(isnan(value) || float_encode((ElemType)type, value) == bits);
         }
@@ -24,7 +27,8 @@ static void test_narrow_floats(void)
     CHECK(float_encode(TYPE_F16, 65519) == 0x7bff && float_encode(TYPE_F16, 65520) == 0x7c00);
     CHECK(float_encode(TYPE_BF16, 1 + 0x1p-8) == 0x3f80 && float_encode(TYPE_BF16, 1 + 0x3p-8) == 0x3f82);
     /* Rounding to double first would land on a tie, and then go down. */
-    CHECK(scalar_convert(TYPE_F32, TYPE_S64, (Scalar){.i = ((int64_t)1 << 60) + ((int64_t)1 << 36) + 1}).re == 0x1p60 + 0x1p37);
+    CHECK(scalar_convert(TYPE_F32, TYPE_S64, (Scalar){.i = ((int64_t)1 << 60) + ((int64_t)1 << 36) + 1}).re ==
+          0x1p60 + 0x1p37);
 }
 
 /* The value when each variable has the one that its payload points at. */
@@ -52,12 +56,16 @@ static void test_index_algebra(void)
     CHECK(index_add(&pool, index_mod(&pool, offset, 12), 12, index_div(&pool, offset, 12)) == offset);
     for (int64_t n = 0; n < 2744; n++) {
         int64_t factor = n % 7 - 3, shift = n / 7 % 2 * 5, a = n / 14 % 14 + 1, b = n / 196 + 1;
-        const Index *x = index_affine(&pool, factor, offset, -shift), *nested = index_mod(&pool, index_div(&pool, x, a), b);
-        const Index *other = index_div(&pool, index_mod(&pool, x, a * b), a), *clamped = index_clamp(&pool, x, 0, a * b - 1);
+        const Index *x = index_affine(&pool, factor, offset, -shift),
+                    *nested = index_mod(&pool, index_div(&pool, x, a), b);
+        const Index *other = index_div(&pool, index_mod(&pool, x, a * b), a),
+                    *clamped = index_clamp(&pool, x, 0, a * b - 1);
         for (t = 0; t < 18; t++) {
             for (l = 0; l < 4; l++) {
-                int64_t value = factor * (4 * t + l) - shift, digit = floor_div(value, a) - b * floor_div(value, a * b), kept = evaluate(clamped);
-                CHECK(evaluate(nested) == digit && evaluate(other) == digit && digit >= nested->min && digit <= nested->max);
+                int64_t value = factor * (4 * t + l) - shift,
+                        digit = floor_div(value, a) - b * floor_div(value, a * b), kept = evaluate(clamped);
+                CHECK(evaluate(nested) == digit && evaluate(other) == digit && digit >= nested->min &&
+                      digit <= nested->max);
                 CHECK(kept >= 0 && kept < a * b && (kept == value || value < 0 || value >= a * b));
             }
         }
@@ -75,7 +83,8 @@ static bool parse_npy(const char *dictionary, const char *elements, size_t size,
     buf_puts(&file, dictionary);
     buf_write(&file, elements, size);
     Array array = {0};
-    bool ok = npy_parse((Str){file.at, file.len}, "x.npy", shape_array(&(ShapePool){.arena = &arena}, TYPE_S16, INTS(2, 3)), &array, diag);
+    bool ok = npy_parse((Str){file.at, file.len}, "x.npy",
+                        shape_array(&(ShapePool){.arena = &arena}, TYPE_S16, INTS(2, 3)), &array, diag);
     if (ok)
         memcpy(out, array.data, 6 * sizeof *out);
     array_free(&array);

@@ -17,7 +17,8 @@ static void initialize(void)
 static void prepare_module(LLVMModuleRef module)
 {
     static const char key[] = "amdhsa_code_object_version";
-    LLVMValueRef version = LLVMConstInt(LLVMInt32TypeInContext(LLVMGetModuleContext(module)), CODE_OBJECT_VERSION, false);
+    LLVMValueRef version =
+        LLVMConstInt(LLVMInt32TypeInContext(LLVMGetModuleContext(module)), CODE_OBJECT_VERSION, false);
     LLVMAddModuleFlag(module, LLVMModuleFlagBehaviorError, key, sizeof key - 1, LLVMValueAsMetadata(version));
 }
 
@@ -28,7 +29,8 @@ static void begin_kernel(Emitter *e, const char *name, int count)
 
 static void finish_kernel(Emitter *e)
 {
-    target_set_attribute(e, "amdgpu-flat-work-group-size", arena_printf(e->arena, "%d,%d", e->kernel->threads, e->kernel->threads));
+    target_set_attribute(e, "amdgpu-flat-work-group-size",
+                         arena_printf(e->arena, "%d,%d", e->kernel->threads, e->kernel->threads));
     target_set_attribute(e, "uniform-work-group-size", "true");
 }
 
@@ -54,13 +56,27 @@ static void barrier(Emitter *e)
 /* ds_bpermute addresses lanes in bytes. */
 static LLVMValueRef shuffle_xor(Emitter *e, LLVMValueRef value, int mask)
 {
-    LLVMValueRef lane = ir_with_int(e, LLVMAnd, ir_with_int(e, LLVMXor, thread_id(e), mask), e->wave_size - 1);
-    return ir_call(e, "llvm.amdgcn.ds.bpermute", LLVMTypeOf(value), (LLVMValueRef[]){ir_with_int(e, LLVMMul, lane, 4), value}, 2);
+    LLVMValueRef lane =
+        ir_with_int(e, LLVMAnd, ir_with_int(e, LLVMXor, thread_id(e), mask), e->wave_size - 1);
+    return ir_call(e, "llvm.amdgcn.ds.bpermute", LLVMTypeOf(value),
+                   (LLVMValueRef[]){ir_with_int(e, LLVMMul, lane, 4), value}, 2);
 }
 
 const Target target_amdgpu = {
-    .name = "amdgpu", .triple = "amdgcn-amd-amdhsa", .initialize = initialize, .prepare_module = prepare_module,
-    .math_library = bitcode_amdgpu, .global_space = 1, .atomic_scope = "agent", .converts_f16 = true, .converts_bf16 = true,
-    .begin_kernel = begin_kernel, .finish_kernel = finish_kernel, .thread_id = thread_id, .block_id = block_id,
-    .shared_memory = target_gpu_shared_memory, .barrier = barrier, .shuffle_xor = shuffle_xor,
+    .name = "amdgpu",
+    .triple = "amdgcn-amd-amdhsa",
+    .initialize = initialize,
+    .prepare_module = prepare_module,
+    .math_library = bitcode_amdgpu,
+    .global_space = 1,
+    .atomic_scope = "agent",
+    .converts_f16 = true,
+    .converts_bf16 = true,
+    .begin_kernel = begin_kernel,
+    .finish_kernel = finish_kernel,
+    .thread_id = thread_id,
+    .block_id = block_id,
+    .shared_memory = target_gpu_shared_memory,
+    .barrier = barrier,
+    .shuffle_xor = shuffle_xor,
 };

@@ -93,7 +93,8 @@ LLVMValueRef index_within(Emitter *e, const Index *index, int64_t low, int64_t h
         return ir_bool(e, false);
     bool above = index->min >= low, below = index->max <= high;
     const Index *start = contiguous_start(e, index);
-    if (start && known_multiple(start, gcd64(e->lanes, gcd64(above ? 0 : low, below ? 0 : high + 1))) == e->lanes)
+    if (start &&
+        known_multiple(start, gcd64(e->lanes, gcd64(above ? 0 : low, below ? 0 : high + 1))) == e->lanes)
         index = start; /* all lanes agree */
     if (above && below)
         return ir_bool(e, true);
@@ -104,7 +105,8 @@ LLVMValueRef index_within(Emitter *e, const Index *index, int64_t low, int64_t h
 
 static LLVMTypeRef memory_type(const Emitter *e, ElemType type)
 {
-    return type == TYPE_F32 || type == TYPE_F64 ? register_llvm_type(e, type) : ir_int_type(e, 8 * type_size(type));
+    return type == TYPE_F32 || type == TYPE_F64 ? register_llvm_type(e, type)
+                                                : ir_int_type(e, 8 * type_size(type));
 }
 
 static LLVMValueRef offset_by(Emitter *e, LLVMValueRef base, ElemType type, LLVMValueRef offset)
@@ -117,7 +119,9 @@ static LLVMValueRef offset_by(Emitter *e, LLVMValueRef base, ElemType type, LLVM
 LLVMValueRef emit_address(Emitter *e, LLVMValueRef base, ElemType type, const Index *index)
 {
     base = offset_by(e, base, type, index_value(e, index_affine(&e->pool, 1, index, -index->constant)));
-    return index->constant ? offset_by(e, base, type, index_value(e, index_constant(&e->pool, index->constant))) : base;
+    return index->constant
+               ? offset_by(e, base, type, index_value(e, index_constant(&e->pool, index->constant)))
+               : base;
 }
 
 static LLVMValueRef aligned(LLVMValueRef access, int64_t bytes)
@@ -141,10 +145,12 @@ static LLVMValueRef load_plain(Emitter *e, LLVMValueRef base, ElemType type, con
         return aligned(LLVMBuildLoad2(e->builder, element, emit_address(e, base, type, index), ""), size);
     const Index *start = contiguous_start(e, index);
     if (start)
-        return aligned(LLVMBuildLoad2(e->builder, vector, emit_address(e, base, type, start), ""), size * known_multiple(start, e->lanes));
+        return aligned(LLVMBuildLoad2(e->builder, vector, emit_address(e, base, type, start), ""),
+                       size * known_multiple(start, e->lanes));
     LLVMValueRef gathered = LLVMGetPoison(vector);
     for (int lane = 0; lane < e->lanes; lane++) {
-        LLVMValueRef one = aligned(LLVMBuildLoad2(e->builder, element, lane_address(e, base, type, index, lane), ""), size);
+        LLVMValueRef one =
+            aligned(LLVMBuildLoad2(e->builder, element, lane_address(e, base, type, index, lane), ""), size);
         gathered = LLVMBuildInsertElement(e->builder, gathered, one, ir_i32(e, lane), "");
     }
     return gathered;
@@ -155,9 +161,11 @@ static void store_plain(Emitter *e, LLVMValueRef base, ElemType type, const Inde
     int size = type_size(type), lanes = index->tags & TAG_LANE ? e->lanes : 1;
     const Index *start = lanes > 1 ? contiguous_start(e, index) : NULL;
     if (start)
-        aligned(LLVMBuildStore(e->builder, ir_splat(e, value), emit_address(e, base, type, start)), size * known_multiple(start, lanes));
+        aligned(LLVMBuildStore(e->builder, ir_splat(e, value), emit_address(e, base, type, start)),
+                size * known_multiple(start, lanes));
     for (int lane = 0; !start && lane < lanes; lane++)
-        aligned(LLVMBuildStore(e->builder, ir_lane(e, value, lane), lane_address(e, base, type, index, lane)), size);
+        aligned(LLVMBuildStore(e->builder, ir_lane(e, value, lane), lane_address(e, base, type, index, lane)),
+                size);
 }
 
 Val emit_load(Emitter *e, LLVMValueRef base, ElemType type, const Index *index)
@@ -174,6 +182,7 @@ void emit_store(Emitter *e, LLVMValueRef base, ElemType type, const Index *index
         store_plain(e, base, type_part(type), index_affine(&e->pool, 2, index, 0), value.re);
         store_plain(e, base, type_part(type), index_affine(&e->pool, 2, index, 1), value.im);
     } else {
-        store_plain(e, base, type, index, type == TYPE_F32 || type == TYPE_F64 ? value.re : emit_encode(e, type, value));
+        store_plain(e, base, type, index,
+                    type == TYPE_F32 || type == TYPE_F64 ? value.re : emit_encode(e, type, value));
     }
 }

@@ -65,7 +65,8 @@ void while_end(Emitter *e, Block block)
 Var var_new(Emitter *e, Val first, bool wide)
 {
     wide = e->lanes > 1 && (wide || ir_is_vector(first.re) || (first.im && ir_is_vector(first.im)));
-    Var var = {.type = wide ? LLVMVectorType(ir_scalar_type(first.re), (unsigned)e->lanes) : LLVMTypeOf(first.re)};
+    Var var = {.type = wide ? LLVMVectorType(ir_scalar_type(first.re), (unsigned)e->lanes)
+                            : LLVMTypeOf(first.re)};
     LLVMBasicBlockRef here = LLVMGetInsertBlock(e->builder), entry = LLVMGetEntryBasicBlock(e->function);
     LLVMPositionBuilder(e->builder, entry, LLVMGetFirstInstruction(entry));
     var.re = LLVMBuildAlloca(e->builder, var.type, "");
@@ -77,7 +78,8 @@ Var var_new(Emitter *e, Val first, bool wide)
 
 Val var_get(Emitter *e, Var var)
 {
-    return (Val){LLVMBuildLoad2(e->builder, var.type, var.re, ""), var.im ? LLVMBuildLoad2(e->builder, var.type, var.im, "") : NULL, NULL};
+    return (Val){LLVMBuildLoad2(e->builder, var.type, var.re, ""),
+                 var.im ? LLVMBuildLoad2(e->builder, var.type, var.im, "") : NULL, NULL};
 }
 
 /* A vector given for a scalar variable has the same value in every lane. */
@@ -101,7 +103,8 @@ bool loop_next(Emitter *e, Loop *loop)
         return loop->done++ < loop->count;
     }
     if (!loop->done++) {
-        loop->counter = var_new(e, (Val){.re = LLVMConstNull(ir_int_type(e, loop->count < INT32_MAX ? 32 : 64))}, false);
+        loop->counter =
+            var_new(e, (Val){.re = LLVMConstNull(ir_int_type(e, loop->count < INT32_MAX ? 32 : 64))}, false);
         loop->block = while_begin(e);
         loop->index = index_of_value(e, var_get(e, loop->counter).re, loop->count);
         return true;
@@ -127,7 +130,8 @@ bool threads_next(Emitter *e, Threads *t)
     emitter_launch(e, blocks, threads, &block, &thread);
     t->rounds = loop_over(ceil_div(t->count, blocks * threads), 1);
     loop_next(e, &t->rounds);
-    const Index *position = index_add(&e->pool, index_add(&e->pool, thread, threads, block), blocks * threads, t->rounds.index);
+    const Index *position =
+        index_add(&e->pool, index_add(&e->pool, thread, threads, block), blocks * threads, t->rounds.index);
     t->guard = if_begin(e, index_within(e, position, 0, t->count - 1));
     t->index = index_of_value(e, index_value(e, position), t->count);
     return true;

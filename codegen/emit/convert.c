@@ -17,7 +17,8 @@ LLVMTypeRef register_llvm_type(const Emitter *e, ElemType type)
 {
     if (!type_is(type, KINDS_INEXACT))
         return ir_int_type(e, type_info[type].bits);
-    return type_part(type) == TYPE_F64 ? LLVMDoubleTypeInContext(e->context) : LLVMFloatTypeInContext(e->context);
+    return type_part(type) == TYPE_F64 ? LLVMDoubleTypeInContext(e->context)
+                                       : LLVMFloatTypeInContext(e->context);
 }
 
 Val emit_constant(Emitter *e, ElemType type, Scalar value)
@@ -39,26 +40,35 @@ static LLVMValueRef encode_by_hand(Emitter *e, ElemType type, LLVMValueRef x)
     ElemType source = ir_scalar_type(x) == LLVMFloatTypeInContext(e->context) ? TYPE_F32 : TYPE_F64;
     const TypeInfo *to = &type_info[type], *from = &type_info[source];
     LLVMTypeRef word = ir_int_type(e, from->bits);
-    LLVMValueRef size = ir_intrinsic(e, "llvm.fabs", x, NULL, NULL), bits = ir_cast(e, LLVMBitCast, size, word);
+    LLVMValueRef size = ir_intrinsic(e, "llvm.fabs", x, NULL, NULL),
+                 bits = ir_cast(e, LLVMBitCast, size, word);
     int dropped = from->mantissa - to->mantissa;
     bool scale = to->specials == SPECIALS_SCALE;
-    LLVMValueRef odd = scale ? ir_int(bits, 1) : ir_with_int(e, LLVMAnd, ir_with_int(e, LLVMLShr, bits, dropped), 1);
-    LLVMValueRef code = ir_with_int(e, LLVMAdd, ir_binary(e, LLVMAdd, bits, odd), ((int64_t)1 << (dropped - 1)) - 1);
-    code = ir_with_int(e, LLVMSub, ir_with_int(e, LLVMLShr, code, dropped), (int64_t)(from->bias - to->bias) << to->mantissa);
+    LLVMValueRef odd =
+        scale ? ir_int(bits, 1) : ir_with_int(e, LLVMAnd, ir_with_int(e, LLVMLShr, bits, dropped), 1);
+    LLVMValueRef code =
+        ir_with_int(e, LLVMAdd, ir_binary(e, LLVMAdd, bits, odd), ((int64_t)1 << (dropped - 1)) - 1);
+    code = ir_with_int(e, LLVMSub, ir_with_int(e, LLVMLShr, code, dropped),
+                       (int64_t)(from->bias - to->bias) << to->mantissa);
     if (scale) {
-        code = ir_select(e, ir_fcmp(e, LLVMRealOLT, size, ir_real(x, ldexp(1.5, -to->bias))), ir_int(bits, 0), code);
+        code = ir_select(e, ir_fcmp(e, LLVMRealOLT, size, ir_real(x, ldexp(1.5, -to->bias))), ir_int(bits, 0),
+                         code);
     } else if (from->bias != to->bias) {
-        /* Adding a number whose last place is the least subnormal leaves the count of those in the low bits. */
+        /* Adding a number whose last place is the least subnormal leaves the count of those in the low bits.
+         */
         double magic = ldexp(1, 1 - to->bias + dropped);
         LLVMValueRef units = ir_cast(e, LLVMBitCast, ir_with_real(e, LLVMFAdd, size, magic), word);
         units = ir_with_int(e, LLVMSub, units, (int64_t)float_encode(source, magic));
         code = ir_select(e, ir_fcmp(e, LLVMRealOLT, size, ir_real(x, ldexp(1, 1 - to->bias))), units, code);
     }
-    code = ir_intrinsic(e, "llvm.umin", code, ir_int(code, (int64_t)float_largest_bits(type) + (to->specials != SPECIALS_NONE)), NULL);
+    code =
+        ir_intrinsic(e, "llvm.umin", code,
+                     ir_int(code, (int64_t)float_largest_bits(type) + (to->specials != SPECIALS_NONE)), NULL);
     LLVMValueRef invalid = scale ? ir_fcmp(e, LLVMRealULE, x, ir_real(x, 0)) : ir_fcmp(e, LLVMRealUNO, x, x);
     code = ir_select(e, invalid, ir_int(code, (int64_t)float_nan_bits(type)), code);
     LLVMValueRef negative = ir_with_int(e, LLVMLShr, ir_cast(e, LLVMBitCast, x, word), from->bits - 1);
-    LLVMValueRef with_sign = scale ? code : ir_binary(e, LLVMOr, code, ir_with_int(e, LLVMShl, negative, to->bits - 1));
+    LLVMValueRef with_sign =
+        scale ? code : ir_binary(e, LLVMOr, code, ir_with_int(e, LLVMShl, negative, to->bits - 1));
     if (to->specials == SPECIALS_NEG_ZERO)
         with_sign = ir_select(e, compare_with(e, LLVMIntEQ, code, 0), code, with_sign);
     return ir_resize(e, with_sign, 8 * type_size(type), false);
@@ -72,17 +82,22 @@ static LLVMValueRef decode_by_hand(Emitter *e, ElemType type, LLVMValueRef store
     bool scale = info->specials == SPECIALS_SCALE;
     uint64_t sign = scale ? 0 : (uint64_t)1 << (info->bits - 1), largest = float_largest_bits(type);
     LLVMValueRef code = ir_with_int(e, LLVMAnd, bits, (int64_t)sign - 1);
-    LLVMValueRef normal = ir_with_int(e, LLVMAdd, ir_with_int(e, LLVMShl, code, 23 - info->mantissa), (int64_t)(127 - info->bias) << 23);
+    LLVMValueRef normal = ir_with_int(e, LLVMAdd, ir_with_int(e, LLVMShl, code, 23 - info->mantissa),
+                                      (int64_t)(127 - info->bias) << 23);
     LLVMValueRef size = ir_cast(e, LLVMBitCast, normal, f32);
     LLVMValueRef tiny = scale ? ir_real(size, ldexp(1, -info->bias))
-                              : ir_with_real(e, LLVMFMul, ir_cast(e, LLVMUIToFP, code, f32), ldexp(1, 1 - info->bias - info->mantissa));
+                              : ir_with_real(e, LLVMFMul, ir_cast(e, LLVMUIToFP, code, f32),
+                                             ldexp(1, 1 - info->bias - info->mantissa));
     size = ir_select(e, compare_with(e, LLVMIntULT, code, (uint64_t)1 << info->mantissa), tiny, size);
     if (info->specials == SPECIALS_IEEE)
         size = ir_select(e, compare_with(e, LLVMIntEQ, code, largest + 1), ir_real(size, INFINITY), size);
-    LLVMValueRef invalid = info->specials == SPECIALS_NEG_ZERO ? compare_with(e, LLVMIntEQ, bits, sign)
-                                                               : compare_with(e, LLVMIntUGT, code, largest + (info->specials == SPECIALS_IEEE));
+    LLVMValueRef invalid =
+        info->specials == SPECIALS_NEG_ZERO
+            ? compare_with(e, LLVMIntEQ, bits, sign)
+            : compare_with(e, LLVMIntUGT, code, largest + (info->specials == SPECIALS_IEEE));
     size = ir_cast(e, LLVMBitCast, ir_select(e, invalid, ir_real(size, NAN), size), ir_int_type(e, 32));
-    LLVMValueRef sign_bit = ir_with_int(e, LLVMShl, ir_with_int(e, LLVMAnd, bits, (int64_t)sign), 32 - info->bits);
+    LLVMValueRef sign_bit =
+        ir_with_int(e, LLVMShl, ir_with_int(e, LLVMAnd, bits, (int64_t)sign), 32 - info->bits);
     return ir_cast(e, LLVMBitCast, ir_binary(e, LLVMOr, size, sign_bit), f32);
 }
 
@@ -103,8 +118,10 @@ LLVMValueRef emit_encode(Emitter *e, ElemType type, Val value)
         return ir_cast(e, LLVMBitCast, value.re, ir_int_type(e, bits));
     if (value.bits)
         return value.bits;
-    LLVMTypeRef native = ir_scalar_type(value.re) == LLVMFloatTypeInContext(e->context) ? native_type(e, type) : NULL;
-    return native ? ir_cast(e, LLVMBitCast, ir_cast(e, LLVMFPTrunc, value.re, native), ir_int_type(e, bits)) : encode_by_hand(e, type, value.re);
+    LLVMTypeRef native =
+        ir_scalar_type(value.re) == LLVMFloatTypeInContext(e->context) ? native_type(e, type) : NULL;
+    return native ? ir_cast(e, LLVMBitCast, ir_cast(e, LLVMFPTrunc, value.re, native), ir_int_type(e, bits))
+                  : encode_by_hand(e, type, value.re);
 }
 
 Val emit_decode(Emitter *e, ElemType type, LLVMValueRef bits)
@@ -113,11 +130,16 @@ Val emit_decode(Emitter *e, ElemType type, LLVMValueRef bits)
     if (type == TYPE_PRED)
         return (Val){.re = compare_with(e, LLVMIntNE, bits, 0)};
     if (!is_narrow_float(type))
-        return (Val){.re = ir_cast(e, type_is(type, KIND_FLOAT) ? LLVMBitCast : LLVMTrunc, bits, in_register)};
+        return (Val){.re =
+                         ir_cast(e, type_is(type, KIND_FLOAT) ? LLVMBitCast : LLVMTrunc, bits, in_register)};
     if (type == TYPE_BF16)
-        return (Val){.re = ir_cast(e, LLVMBitCast, ir_with_int(e, LLVMShl, ir_resize(e, bits, 32, false), 16), in_register), .bits = bits};
+        return (Val){.re = ir_cast(e, LLVMBitCast, ir_with_int(e, LLVMShl, ir_resize(e, bits, 32, false), 16),
+                                   in_register),
+                     .bits = bits};
     LLVMTypeRef native = native_type(e, type);
-    return (Val){.re = native ? ir_cast(e, LLVMFPExt, ir_cast(e, LLVMBitCast, bits, native), in_register) : decode_by_hand(e, type, bits), .bits = bits};
+    return (Val){.re = native ? ir_cast(e, LLVMFPExt, ir_cast(e, LLVMBitCast, bits, native), in_register)
+                              : decode_by_hand(e, type, bits),
+                 .bits = bits};
 }
 
 Val emit_round(Emitter *e, ElemType type, Val value)
@@ -136,7 +158,8 @@ static LLVMValueRef saturate(Emitter *e, ElemType to, LLVMValueRef x)
     if (ir_is_vector(x))
         types[0] = LLVMVectorType(types[0], (unsigned)e->lanes);
     const char *name = type_is(to, KIND_SIGNED) ? "llvm.fptosi.sat" : "llvm.fptoui.sat";
-    LLVMValueRef function = LLVMGetIntrinsicDeclaration(e->module, LLVMLookupIntrinsicID(name, strlen(name)), types, 2);
+    LLVMValueRef function =
+        LLVMGetIntrinsicDeclaration(e->module, LLVMLookupIntrinsicID(name, strlen(name)), types, 2);
     return LLVMBuildCall2(e->builder, LLVMGlobalGetValueType(function), function, &x, 1, "");
 }
 
@@ -148,17 +171,25 @@ Val emit_convert(Emitter *e, ElemType to, ElemType from, Val value)
     LLVMValueRef x = value.re;
     if (to == TYPE_PRED) {
         x = inexact ? ir_fcmp(e, LLVMRealUNE, x, ir_real(x, 0)) : compare_with(e, LLVMIntNE, x, 0);
-        return (Val){.re = value.im ? ir_binary(e, LLVMOr, x, ir_fcmp(e, LLVMRealUNE, value.im, ir_real(value.im, 0))) : x};
+        return (Val){
+            .re = value.im ? ir_binary(e, LLVMOr, x, ir_fcmp(e, LLVMRealUNE, value.im, ir_real(value.im, 0)))
+                           : x};
     }
     if (type_is(to, KINDS_INTEGER))
         return (Val){.re = inexact ? saturate(e, to, x) : ir_resize(e, x, type_info[to].bits, is_signed)};
     if (!inexact) {
         /* A narrow result is rounded once, from a type that holds the integer. */
         ElemType through = is_narrow_float(to) && !type_holds(TYPE_F32, from) ? TYPE_F64 : to;
-        x = ir_cast(e, is_signed ? LLVMSIToFP : LLVMUIToFP, ir_resize(e, x, type_info[from].bits > 32 ? 64 : 32, is_signed), register_llvm_type(e, through));
+        x = ir_cast(e, is_signed ? LLVMSIToFP : LLVMUIToFP,
+                    ir_resize(e, x, type_info[from].bits > 32 ? 64 : 32, is_signed),
+                    register_llvm_type(e, through));
     }
     if (is_narrow_float(to))
         return emit_round(e, to, (Val){.re = x});
     x = resize_float(e, x, to);
-    return (Val){x, !type_is(to, KIND_COMPLEX) ? NULL : value.im ? resize_float(e, value.im, to) : ir_real(x, 0), NULL};
+    return (Val){x,
+                 !type_is(to, KIND_COMPLEX) ? NULL
+                 : value.im                 ? resize_float(e, value.im, to)
+                                            : ir_real(x, 0),
+                 NULL};
 }

@@ -22,13 +22,15 @@ static LLVMValueRef integer_divide(Emitter *e, ElemType type, LLVMValueRef a, LL
     if (is_signed)
         unsafe = ir_binary(e, LLVMOr, zero, ir_and(e, is_int(e, a, scalar_lowest(type).i), is_int(e, b, -1)));
     LLVMOpcode op = remainder ? (is_signed ? LLVMSRem : LLVMURem) : is_signed ? LLVMSDiv : LLVMUDiv;
-    return ir_select(e, zero, remainder ? a : ir_int(a, -1), ir_binary(e, op, a, ir_select(e, unsafe, ir_int(b, 1), b)));
+    return ir_select(e, zero, remainder ? a : ir_int(a, -1),
+                     ir_binary(e, op, a, ir_select(e, unsafe, ir_int(b, 1), b)));
 }
 
 static LLVMValueRef integer_power(Emitter *e, ElemType type, LLVMValueRef a, LLVMValueRef b)
 {
     bool wide = ir_is_vector(a) || ir_is_vector(b);
-    Var result = var_new(e, (Val){.re = ir_int(a, 1)}, wide), base = var_new(e, (Val){.re = a}, wide), rest = var_new(e, (Val){.re = b}, wide);
+    Var result = var_new(e, (Val){.re = ir_int(a, 1)}, wide), base = var_new(e, (Val){.re = a}, wide),
+        rest = var_new(e, (Val){.re = b}, wide);
     for (Loop loop = loop_over(type_info[type].bits, 1); loop_next(e, &loop);) {
         LLVMValueRef square = var_get(e, base).re, exponent = var_get(e, rest).re;
         LLVMValueRef factor = ir_select(e, ir_resize(e, exponent, 1, false), square, ir_int(a, 1));
@@ -38,13 +40,15 @@ static LLVMValueRef integer_power(Emitter *e, ElemType type, LLVMValueRef a, LLV
     }
     if (!type_is(type, KIND_SIGNED))
         return var_get(e, result).re;
-    LLVMValueRef defined = ir_binary(e, LLVMOr, ir_icmp(e, LLVMIntSGE, b, ir_int(b, 0)), ir_binary(e, LLVMOr, is_int(e, a, 1), is_int(e, a, -1)));
+    LLVMValueRef defined = ir_binary(e, LLVMOr, ir_icmp(e, LLVMIntSGE, b, ir_int(b, 0)),
+                                     ir_binary(e, LLVMOr, is_int(e, a, 1), is_int(e, a, -1)));
     return ir_select(e, defined, var_get(e, result).re, ir_int(a, 0));
 }
 
 static LLVMValueRef shift(Emitter *e, LLVMOpcode op, int bits, LLVMValueRef a, LLVMValueRef b)
 {
-    LLVMValueRef most = ir_int(b, bits - 1), shifted = ir_binary(e, op, a, ir_intrinsic(e, "llvm.umin", b, most, NULL));
+    LLVMValueRef most = ir_int(b, bits - 1),
+                 shifted = ir_binary(e, op, a, ir_intrinsic(e, "llvm.umin", b, most, NULL));
     return op == LLVMAShr ? shifted : ir_select(e, ir_icmp(e, LLVMIntULE, b, most), shifted, ir_int(a, 0));
 }
 
@@ -81,28 +85,36 @@ static LLVMValueRef integer_op(Emitter *e, Opcode op, ElemType type, LLVMValueRe
 static LLVMValueRef float_op(Emitter *e, Opcode op, LLVMValueRef a, LLVMValueRef b)
 {
     static const char *const intrinsics[OP_COUNT] = {
-        [OP_ABS] = "llvm.fabs", [OP_CEIL] = "llvm.ceil", [OP_FLOOR] = "llvm.floor", [OP_ROUND_AFZ] = "llvm.round",
-        [OP_ROUND_EVEN] = "llvm.rint", [OP_SQRT] = "llvm.sqrt", [OP_MAXIMUM] = "llvm.maximum", [OP_MINIMUM] = "llvm.minimum"};
+        [OP_ABS] = "llvm.fabs",        [OP_CEIL] = "llvm.ceil",       [OP_FLOOR] = "llvm.floor",
+        [OP_ROUND_AFZ] = "llvm.round", [OP_ROUND_EVEN] = "llvm.rint", [OP_SQRT] = "llvm.sqrt",
+        [OP_MAXIMUM] = "llvm.maximum", [OP_MINIMUM] = "llvm.minimum"};
     switch (op) {
     case OP_REAL: return a;
     case OP_IMAG: return ir_real(a, 0);
     case OP_NEGATE: return LLVMBuildFNeg(e->builder, a, "");
-    case OP_SIGN: return ir_select(e, ir_fcmp(e, LLVMRealONE, a, ir_real(a, 0)), ir_intrinsic(e, "llvm.copysign", ir_real(a, 1), a, NULL), a);
+    case OP_SIGN:
+        return ir_select(e, ir_fcmp(e, LLVMRealONE, a, ir_real(a, 0)),
+                         ir_intrinsic(e, "llvm.copysign", ir_real(a, 1), a, NULL), a);
     case OP_ADD: return ir_binary(e, LLVMFAdd, a, b);
     case OP_DIVIDE: return ir_binary(e, LLVMFDiv, a, b);
     case OP_MULTIPLY: return ir_binary(e, LLVMFMul, a, b);
     case OP_SUBTRACT: return ir_binary(e, LLVMFSub, a, b);
-    default: return intrinsics[op] ? ir_intrinsic(e, intrinsics[op], a, op_info[op].arity == 2 ? b : NULL, NULL) : emit_math(e, op, a, b);
+    default:
+        return intrinsics[op] ? ir_intrinsic(e, intrinsics[op], a, op_info[op].arity == 2 ? b : NULL, NULL)
+                              : emit_math(e, op, a, b);
     }
 }
 
 static LLVMValueRef complex_compare(Emitter *e, Direction direction, Val a, Val b)
 {
-    static const LLVMRealPredicate last[] = {LLVMRealOEQ, LLVMRealOEQ, LLVMRealOLT, LLVMRealOLE, LLVMRealOGT, LLVMRealOGE};
-    LLVMValueRef tie = ir_and(e, ir_fcmp(e, LLVMRealOEQ, a.re, b.re), ir_fcmp(e, last[direction], a.im, b.im));
+    static const LLVMRealPredicate last[] = {LLVMRealOEQ, LLVMRealOEQ, LLVMRealOLT,
+                                             LLVMRealOLE, LLVMRealOGT, LLVMRealOGE};
+    LLVMValueRef tie =
+        ir_and(e, ir_fcmp(e, LLVMRealOEQ, a.re, b.re), ir_fcmp(e, last[direction], a.im, b.im));
     if (direction <= DIRECTION_NE)
         return direction == DIRECTION_EQ ? tie : LLVMBuildNot(e->builder, tie, "");
-    return ir_binary(e, LLVMOr, ir_fcmp(e, direction <= DIRECTION_LE ? LLVMRealOLT : LLVMRealOGT, a.re, b.re), tie);
+    return ir_binary(e, LLVMOr, ir_fcmp(e, direction <= DIRECTION_LE ? LLVMRealOLT : LLVMRealOGT, a.re, b.re),
+                     tie);
 }
 
 static Val complex_op(Emitter *e, Opcode op, Val a, Val b)
@@ -111,10 +123,13 @@ static Val complex_op(Emitter *e, Opcode op, Val a, Val b)
     case OP_REAL: return (Val){.re = a.re};
     case OP_IMAG: return (Val){.re = a.im};
     case OP_MAXIMUM:
-    case OP_MINIMUM: return emit_select(e, complex_compare(e, op == OP_MAXIMUM ? DIRECTION_LT : DIRECTION_GT, a, b), b, a);
+    case OP_MINIMUM:
+        return emit_select(e, complex_compare(e, op == OP_MAXIMUM ? DIRECTION_LT : DIRECTION_GT, a, b), b, a);
     case OP_MULTIPLY:
-        return (Val){ir_binary(e, LLVMFSub, ir_binary(e, LLVMFMul, a.re, b.re), ir_binary(e, LLVMFMul, a.im, b.im)),
-                     ir_binary(e, LLVMFAdd, ir_binary(e, LLVMFMul, a.re, b.im), ir_binary(e, LLVMFMul, a.im, b.re)), NULL};
+        return (Val){
+            ir_binary(e, LLVMFSub, ir_binary(e, LLVMFMul, a.re, b.re), ir_binary(e, LLVMFMul, a.im, b.im)),
+            ir_binary(e, LLVMFAdd, ir_binary(e, LLVMFMul, a.re, b.im), ir_binary(e, LLVMFMul, a.im, b.re)),
+            NULL};
     default: return (Val){float_op(e, op, a.re, b.re), float_op(e, op, a.im, b.im), NULL};
     }
 }
@@ -123,7 +138,8 @@ Val emit_arithmetic(Emitter *e, Opcode op, ElemType type, Val a, Val b)
 {
     if (type_is(type, KIND_COMPLEX))
         return complex_op(e, op, a, b);
-    return (Val){.re = type_is(type, KIND_FLOAT) ? float_op(e, op, a.re, b.re) : integer_op(e, op, type, a.re, b.re)};
+    return (Val){.re = type_is(type, KIND_FLOAT) ? float_op(e, op, a.re, b.re)
+                                                 : integer_op(e, op, type, a.re, b.re)};
 }
 
 Val emit_multiply_add(Emitter *e, ElemType type, Val a, Val b, Val sum)
@@ -142,16 +158,20 @@ static LLVMValueRef total_order_key(Emitter *e, ElemType type, LLVMValueRef x)
 
 static LLVMValueRef compare(Emitter *e, const Instr *instr, ElemType type, Val a, Val b)
 {
-    static const LLVMRealPredicate real[] = {LLVMRealOEQ, LLVMRealUNE, LLVMRealOLT, LLVMRealOLE, LLVMRealOGT, LLVMRealOGE};
-    static const LLVMIntPredicate with_sign[] = {LLVMIntEQ, LLVMIntNE, LLVMIntSLT, LLVMIntSLE, LLVMIntSGT, LLVMIntSGE};
-    static const LLVMIntPredicate without[] = {LLVMIntEQ, LLVMIntNE, LLVMIntULT, LLVMIntULE, LLVMIntUGT, LLVMIntUGE};
+    static const LLVMRealPredicate real[] = {LLVMRealOEQ, LLVMRealUNE, LLVMRealOLT,
+                                             LLVMRealOLE, LLVMRealOGT, LLVMRealOGE};
+    static const LLVMIntPredicate with_sign[] = {LLVMIntEQ,  LLVMIntNE,  LLVMIntSLT,
+                                                 LLVMIntSLE, LLVMIntSGT, LLVMIntSGE};
+    static const LLVMIntPredicate without[] = {LLVMIntEQ,  LLVMIntNE,  LLVMIntULT,
+                                               LLVMIntULE, LLVMIntUGT, LLVMIntUGE};
     Direction direction = (Direction)attr_int(instr, A_DIRECTION);
     if (type_is(type, KIND_COMPLEX))
         return complex_compare(e, direction, a, b);
     if (!type_is(type, KIND_FLOAT))
         return ir_icmp(e, (type_is(type, KIND_SIGNED) ? with_sign : without)[direction], a.re, b.re);
     if (attr_int(instr, A_ORDER) == ORDER_TOTAL)
-        return ir_icmp(e, with_sign[direction], total_order_key(e, type, a.re), total_order_key(e, type, b.re));
+        return ir_icmp(e, with_sign[direction], total_order_key(e, type, a.re),
+                       total_order_key(e, type, b.re));
     return ir_fcmp(e, real[direction], a.re, b.re);
 }
 
@@ -159,20 +179,26 @@ static Val reduce_precision(Emitter *e, const Instr *instr, Val x)
 {
     ElemType type = instr_type(instr);
     const TypeInfo *info = &type_info[type];
-    int64_t exponent_bits = attr_int(instr, A_EXPONENT_BITS), dropped = info->mantissa - attr_int(instr, A_MANTISSA_BITS);
+    int64_t exponent_bits = attr_int(instr, A_EXPONENT_BITS),
+            dropped = info->mantissa - attr_int(instr, A_MANTISSA_BITS);
     LLVMValueRef size = ir_intrinsic(e, "llvm.fabs", x.re, NULL, NULL), infinity = ir_real(size, INFINITY);
     if (dropped > 0) {
         int64_t unit = (int64_t)1 << dropped;
-        LLVMValueRef bits = emit_encode(e, type, (Val){.re = size}), odd = ir_with_int(e, LLVMAnd, ir_with_int(e, LLVMLShr, bits, dropped), 1);
-        bits = ir_with_int(e, LLVMAnd, ir_binary(e, LLVMAdd, ir_with_int(e, LLVMAdd, bits, unit / 2 - 1), odd), -unit);
-        size = ir_select(e, ir_icmp(e, LLVMIntUGT, bits, ir_int(bits, (int64_t)float_largest_bits(type))), infinity, emit_decode(e, type, bits).re);
+        LLVMValueRef bits = emit_encode(e, type, (Val){.re = size}),
+                     odd = ir_with_int(e, LLVMAnd, ir_with_int(e, LLVMLShr, bits, dropped), 1);
+        bits = ir_with_int(e, LLVMAnd,
+                           ir_binary(e, LLVMAdd, ir_with_int(e, LLVMAdd, bits, unit / 2 - 1), odd), -unit);
+        size = ir_select(e, ir_icmp(e, LLVMIntUGT, bits, ir_int(bits, (int64_t)float_largest_bits(type))),
+                         infinity, emit_decode(e, type, bits).re);
     }
     if (exponent_bits < info->bits - 1 - info->mantissa) {
         int bias = (1 << (exponent_bits - 1)) - 1;
         size = ir_select(e, ir_fcmp(e, LLVMRealOGE, size, ir_real(size, ldexp(1, bias + 1))), infinity, size);
-        size = ir_select(e, ir_fcmp(e, LLVMRealOLT, size, ir_real(size, ldexp(1, 1 - bias))), ir_real(size, 0), size);
+        size = ir_select(e, ir_fcmp(e, LLVMRealOLT, size, ir_real(size, ldexp(1, 1 - bias))),
+                         ir_real(size, 0), size);
     }
-    return (Val){.re = ir_select(e, ir_fcmp(e, LLVMRealUNO, x.re, x.re), x.re, ir_intrinsic(e, "llvm.copysign", size, x.re, NULL))};
+    return (Val){.re = ir_select(e, ir_fcmp(e, LLVMRealUNO, x.re, x.re), x.re,
+                                 ir_intrinsic(e, "llvm.copysign", size, x.re, NULL))};
 }
 
 Val emit_elementwise(Emitter *e, const Instr *instr, const Val *in)
@@ -181,13 +207,19 @@ Val emit_elementwise(Emitter *e, const Instr *instr, const Val *in)
     switch (instr->op) {
     case OP_CONVERT: return emit_convert(e, instr_type(instr), type, in[0]);
     case OP_COMPARE: return (Val){.re = compare(e, instr, type, in[0], in[1])};
-    case OP_IS_FINITE: return (Val){.re = ir_fcmp(e, LLVMRealOLT, ir_intrinsic(e, "llvm.fabs", in[0].re, NULL, NULL), ir_real(in[0].re, INFINITY))};
+    case OP_IS_FINITE:
+        return (Val){.re = ir_fcmp(e, LLVMRealOLT, ir_intrinsic(e, "llvm.fabs", in[0].re, NULL, NULL),
+                                   ir_real(in[0].re, INFINITY))};
     case OP_COMPLEX: return (Val){in[0].re, in[1].re, NULL};
     case OP_SELECT: return emit_select(e, in[0].re, in[1], in[2]);
-    case OP_CLAMP: return emit_arithmetic(e, OP_MINIMUM, type, emit_arithmetic(e, OP_MAXIMUM, type, in[1], in[0]), in[2]);
+    case OP_CLAMP:
+        return emit_arithmetic(e, OP_MINIMUM, type, emit_arithmetic(e, OP_MAXIMUM, type, in[1], in[0]),
+                               in[2]);
     case OP_MAXIMUM:
     case OP_MINIMUM: return emit_arithmetic(e, instr->op, type, in[0], in[1]);
     case OP_REDUCE_PRECISION: return emit_round(e, type, reduce_precision(e, instr, in[0]));
-    default: return emit_round(e, instr_type(instr), emit_arithmetic(e, instr->op, type, in[0], in[instr->arity - 1]));
+    default:
+        return emit_round(e, instr_type(instr),
+                          emit_arithmetic(e, instr->op, type, in[0], in[instr->arity - 1]));
     }
 }

@@ -205,20 +205,24 @@ void emitter_remember(Emitter *e, const void *what, const void *where, const voi
 Val emit_movement(Emitter *e, const Instr *instr, const Index *index);
 const Val *emit_scatter_at(Emitter *e, const Instr *scatter, const Index *index);
 /* A dynamic start, clamped to [0, last]. If `fits` is given, it is cleared where that changed it. */
-const Index *emit_start(Emitter *e, const Instr *operand, const Index *where, int64_t last, LLVMValueRef *fits);
+const Index *emit_start(Emitter *e, const Instr *operand, const Index *where, int64_t last,
+                        LLVMValueRef *fits);
 /* Where an element of a gather's result or a scatter's updates lies in the operand. */
 const Index *emit_locate(Emitter *e, const IndexingDims *dims, const Index *index, LLVMValueRef *fits);
 
 const Val *emit_reduce_at(Emitter *e, const Instr *instr, const Index *index);
 Val emit_select_and_scatter_at(Emitter *e, const Instr *instr, const Index *index);
 /* The coordinate that tap `k` of window `out` reads. Clears `inside` where that is padding. */
-const Index *emit_window_source(Emitter *e, WindowDim w, int64_t extent, const Index *out, const Index *k, LLVMValueRef *inside);
+const Index *emit_window_source(Emitter *e, WindowDim w, int64_t extent, const Index *out, const Index *k,
+                                LLVMValueRef *inside);
 
 /* A dot or convolution as a batch of matrix products. */
 ElemType product_type(const Instr *instr);
 /* Element [batch, row, k] of the left matrix or [batch, k, row] of the right, as product_type. */
-Val product_operand(Emitter *e, const Instr *instr, int side, const Index *batch, const Index *row, const Index *k);
-const Index *product_result_index(Emitter *e, const Instr *instr, const Index *batch, const Index *m, const Index *n);
+Val product_operand(Emitter *e, const Instr *instr, int side, const Index *batch, const Index *row,
+                    const Index *k);
+const Index *product_result_index(Emitter *e, const Instr *instr, const Index *batch, const Index *m,
+                                  const Index *n);
 Val emit_product_at(Emitter *e, const Instr *instr, const Index *index);
 
 #endif

@@ -48,12 +48,14 @@ LLVMValueRef ir_splat(Emitter *e, LLVMValueRef value)
         return value;
     LLVMValueRef poison = LLVMGetPoison(LLVMVectorType(LLVMTypeOf(value), (unsigned)e->lanes));
     LLVMValueRef first = LLVMBuildInsertElement(e->builder, poison, value, ir_i32(e, 0), "");
-    return LLVMBuildShuffleVector(e->builder, first, poison, LLVMConstNull(LLVMVectorType(ir_int_type(e, 32), (unsigned)e->lanes)), "");
+    return LLVMBuildShuffleVector(e->builder, first, poison,
+                                  LLVMConstNull(LLVMVectorType(ir_int_type(e, 32), (unsigned)e->lanes)), "");
 }
 
 LLVMValueRef ir_lane(Emitter *e, LLVMValueRef value, int lane)
 {
-    return value && ir_is_vector(value) ? LLVMBuildExtractElement(e->builder, value, ir_i32(e, lane), "") : value;
+    return value && ir_is_vector(value) ? LLVMBuildExtractElement(e->builder, value, ir_i32(e, lane), "")
+                                        : value;
 }
 
 /* If any is a vector, all become vectors. */
@@ -115,7 +117,9 @@ LLVMValueRef ir_cast(Emitter *e, LLVMOpcode op, LLVMValueRef value, LLVMTypeRef 
 {
     if (ir_scalar_type(value) == to)
         return value;
-    return LLVMBuildCast(e->builder, op, value, ir_is_vector(value) ? LLVMVectorType(to, LLVMGetVectorSize(LLVMTypeOf(value))) : to, "");
+    return LLVMBuildCast(e->builder, op, value,
+                         ir_is_vector(value) ? LLVMVectorType(to, LLVMGetVectorSize(LLVMTypeOf(value))) : to,
+                         "");
 }
 
 LLVMValueRef ir_resize(Emitter *e, LLVMValueRef value, int bits, bool is_signed)
@@ -131,7 +135,8 @@ LLVMValueRef ir_call(Emitter *e, const char *name, LLVMTypeRef result, LLVMValue
         parameters[i] = LLVMTypeOf(arguments[i]);
     LLVMTypeRef type = LLVMFunctionType(result, parameters, (unsigned)count, false);
     LLVMValueRef function = LLVMGetNamedFunction(e->module, name);
-    return LLVMBuildCall2(e->builder, type, function ? function : LLVMAddFunction(e->module, name, type), arguments, (unsigned)count, "");
+    return LLVMBuildCall2(e->builder, type, function ? function : LLVMAddFunction(e->module, name, type),
+                          arguments, (unsigned)count, "");
 }
 
 LLVMValueRef ir_intrinsic(Emitter *e, const char *name, LLVMValueRef a, LLVMValueRef b, LLVMValueRef c)
@@ -140,7 +145,8 @@ LLVMValueRef ir_intrinsic(Emitter *e, const char *name, LLVMValueRef a, LLVMValu
     int count = c ? 3 : b ? 2 : 1;
     agree(e, in, count);
     LLVMTypeRef type = LLVMTypeOf(in[0]);
-    LLVMValueRef function = LLVMGetIntrinsicDeclaration(e->module, LLVMLookupIntrinsicID(name, strlen(name)), &type, 1);
+    LLVMValueRef function =
+        LLVMGetIntrinsicDeclaration(e->module, LLVMLookupIntrinsicID(name, strlen(name)), &type, 1);
     LLVMTypeRef signature = LLVMGlobalGetValueType(function);
     if ((int)LLVMCountParamTypes(signature) > count) /* a flag that would make some input poison */
         in[count++] = ir_bool(e, false);

@@ -65,7 +65,8 @@ void emit_outputs(Emitter *e, int64_t count, const Index *index, LLVMValueRef va
     Block block = if_begin(e, any ? valid : ir_bool(e, true));
     for (int i = 0, first = 0; i < outputs.len; first += outputs.at[i++]->shape->leaves)
         for (int leaf = 0; values[i] && leaf < outputs.at[i]->shape->leaves; leaf++)
-            emit_store(e, emitter_output(e, first + leaf), shape_leaf(outputs.at[i]->shape, leaf)->type, index, values[i][leaf]);
+            emit_store(e, emitter_output(e, first + leaf), shape_leaf(outputs.at[i]->shape, leaf)->type,
+                       index, values[i][leaf]);
     if_end(e, block);
 }
 
@@ -80,8 +81,9 @@ void emit_loop_kernel(Emitter *e)
 void emit_kernel(Emitter *e, const KernelSpec *spec, Kernel *kernel)
 {
     static void (*const emitters[])(Emitter *) = {
-        [KERNEL_LOOP] = emit_loop_kernel, [KERNEL_ROW] = emit_reduce_kernel, [KERNEL_COLUMN] = emit_reduce_kernel,
-        [KERNEL_TRANSPOSE] = emit_transpose_kernel, [KERNEL_GEMM] = emit_gemm_kernel, [KERNEL_UPDATE] = emit_update_kernel,
+        [KERNEL_LOOP] = emit_loop_kernel,       [KERNEL_ROW] = emit_reduce_kernel,
+        [KERNEL_COLUMN] = emit_reduce_kernel,   [KERNEL_TRANSPOSE] = emit_transpose_kernel,
+        [KERNEL_GEMM] = emit_gemm_kernel,       [KERNEL_UPDATE] = emit_update_kernel,
         [KERNEL_SCATTER] = emit_scatter_kernel, [KERNEL_SORT] = emit_sort_kernel};
     Arena arena = {0};
     e->arena = &arena;

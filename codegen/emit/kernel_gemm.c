@@ -34,9 +34,12 @@ static void load_tile(const Gemm *g, int side, const Index *step)
         const Index *depth = k_first ? index_mod(pool, position, DEPTH) : index_div(pool, position, TILE);
         const Index *k = index_add(pool, depth, DEPTH, step);
         /* Rows past the edge give results that are never stored, but a k past it must add nothing. */
-        const Index *outer = index_clamp(pool, index_add(pool, g->origin[side], 1, row), 0, (side ? g->shape.n : g->shape.m) - 1);
-        Val value = product_operand(e, g->hero, side, g->batch, outer, index_clamp(pool, k, 0, g->shape.k - 1));
-        value = emit_select(e, index_within(e, k, 0, g->shape.k - 1), value, emit_constant(e, g->type, (Scalar){0}));
+        const Index *outer = index_clamp(pool, index_add(pool, g->origin[side], 1, row), 0,
+                                         (side ? g->shape.n : g->shape.m) - 1);
+        Val value =
+            product_operand(e, g->hero, side, g->batch, outer, index_clamp(pool, k, 0, g->shape.k - 1));
+        value = emit_select(e, index_within(e, k, 0, g->shape.k - 1), value,
+                            emit_constant(e, g->type, (Scalar){0}));
         emit_store(e, g->tiles[side], g->type, index_add(pool, row, PITCH, depth), value);
     }
 }
@@ -57,9 +60,11 @@ static void multiply_tiles(const Gemm *g)
     Emitter *e = g->e;
     for (Loop loop = loop_over(DEPTH, 1); loop_next(e, &loop);) {
         for (int j = 0; j < EACH / e->lanes; j++) {
-            Val b = emit_load(e, g->tiles[1], g->type, index_add(&e->pool, own_columns(g, j), PITCH, loop.index));
+            Val b =
+                emit_load(e, g->tiles[1], g->type, index_add(&e->pool, own_columns(g, j), PITCH, loop.index));
             for (int i = 0; i < EACH; i++) {
-                Val a = emit_load(e, g->tiles[0], g->type, index_add(&e->pool, own_row(g, i), PITCH, loop.index));
+                Val a =
+                    emit_load(e, g->tiles[0], g->type, index_add(&e->pool, own_row(g, i), PITCH, loop.index));
                 var_set(e, g->sums[i][j], emit_multiply_add(e, g->type, a, b, var_get(e, g->sums[i][j])));
             }
         }
@@ -72,10 +77,15 @@ static void store_results(const Gemm *g)
     IndexPool *pool = &e->pool;
     for (int i = 0; i < EACH; i++) {
         for (int j = 0; j < EACH / e->lanes; j++) {
-            const Index *m = index_add(pool, g->origin[0], 1, own_row(g, i)), *n = index_add(pool, g->origin[1], 1, own_columns(g, j));
-            LLVMValueRef valid = ir_and(e, index_within(e, m, 0, g->shape.m - 1), index_within(e, n, 0, g->shape.n - 1));
-            emit_provide(e, g->hero, (Val[]){emit_convert(e, instr_type(g->hero), g->type, var_get(e, g->sums[i][j]))});
-            const Index *at = product_result_index(e, g->hero, g->batch, index_clamp(pool, m, 0, g->shape.m - 1), index_clamp(pool, n, 0, g->shape.n - 1));
+            const Index *m = index_add(pool, g->origin[0], 1, own_row(g, i)),
+                        *n = index_add(pool, g->origin[1], 1, own_columns(g, j));
+            LLVMValueRef valid =
+                ir_and(e, index_within(e, m, 0, g->shape.m - 1), index_within(e, n, 0, g->shape.n - 1));
+            emit_provide(e, g->hero,
+                         (Val[]){emit_convert(e, instr_type(g->hero), g->type, var_get(e, g->sums[i][j]))});
+            const Index *at =
+                product_result_index(e, g->hero, g->batch, index_clamp(pool, m, 0, g->shape.m - 1),
+                                     index_clamp(pool, n, 0, g->shape.n - 1));
             emit_outputs(e, g->hero->shape->count, at, valid);
         }
     }

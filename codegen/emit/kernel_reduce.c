@@ -12,7 +12,7 @@
 typedef struct {
     Emitter *e;
     const KernelPlan *plan;
-    bool along; /* a row kernel */
+    bool along;  /* a row kernel */
     int spacing; /* between the ids of threads that share a row */
     int step;    /* threads closer than this combine by shuffles */
     const Index *thread, *share, *row, *row_offset;
@@ -26,10 +26,13 @@ static const Index *turn_position(const Reduction *r, const Index *trip, int tur
     Emitter *e = r->e;
     const KernelPlan *plan = r->plan;
     int64_t steps = plan->reduce.columns / (r->along ? e->lanes : 1), per_row = plan->reduce.per_row;
-    const Index *step = index_add(&e->pool, index_affine(&e->pool, 1, r->share, turn * per_row), plan->reduce.unroll * per_row, trip);
+    const Index *step = index_add(&e->pool, index_affine(&e->pool, 1, r->share, turn * per_row),
+                                  plan->reduce.unroll * per_row, trip);
     *valid = index_within(e, step, 0, steps - 1);
     step = index_clamp(&e->pool, step, 0, steps - 1);
-    return index_add(&e->pool, r->row_offset, 1, index_spread(&e->pool, r->along ? index_with_lanes(e, step) : step, plan->reduce.dims, plan->reduce.reduced));
+    return index_add(&e->pool, r->row_offset, 1,
+                     index_spread(&e->pool, r->along ? index_with_lanes(e, step) : step, plan->reduce.dims,
+                                  plan->reduce.reduced));
 }
 
 static int width(const Instr *reduce)
@@ -58,17 +61,22 @@ static LLVMValueRef shuffle(Emitter *e, LLVMValueRef value, int mask)
     if (ir_is_vector(value)) {
         LLVMValueRef result = value;
         for (int lane = 0; lane < e->lanes; lane++)
-            result = LLVMBuildInsertElement(e->builder, result, shuffle(e, ir_lane(e, value, lane), mask), ir_i32(e, lane), "");
+            result = LLVMBuildInsertElement(e->builder, result, shuffle(e, ir_lane(e, value, lane), mask),
+                                            ir_i32(e, lane), "");
         return result;
     }
     e->kernel->cooperative = true;
     LLVMTypeRef type = LLVMTypeOf(value);
     LLVMTypeKind kind = LLVMGetTypeKind(type);
-    int bits = kind == LLVMIntegerTypeKind ? (int)LLVMGetIntTypeWidth(type) : kind == LLVMDoubleTypeKind ? 64 : 32;
+    int bits = kind == LLVMIntegerTypeKind  ? (int)LLVMGetIntTypeWidth(type)
+               : kind == LLVMDoubleTypeKind ? 64
+                                            : 32;
     LLVMValueRef word = ir_cast(e, LLVMBitCast, value, ir_int_type(e, bits));
-    LLVMValueRef result = ir_resize(e, e->target->shuffle_xor(e, ir_resize(e, word, 32, false), mask), bits, false);
+    LLVMValueRef result =
+        ir_resize(e, e->target->shuffle_xor(e, ir_resize(e, word, 32, false), mask), bits, false);
     if (bits == 64) {
-        LLVMValueRef high = e->target->shuffle_xor(e, ir_resize(e, ir_with_int(e, LLVMLShr, word, 32), 32, false), mask);
+        LLVMValueRef high =
+            e->target->shuffle_xor(e, ir_resize(e, ir_with_int(e, LLVMLShr, word, 32), 32, false), mask);
         result = ir_binary(e, LLVMOr, result, ir_with_int(e, LLVMShl, ir_resize(e, high, 64, false), 32));
     }
     return ir_cast(e, LLVMBitCast, result, type);
@@ -94,7 +102,8 @@ static void combine_across_waves(Reduction *r, const Instr *reduce, Val *totals)
         emitter_barrier(e);
         for (int w = 0; w < waves; w++) {
             slot = index_add(pool, side, r->spacing, index_affine(pool, 1, first, w));
-            offers[w * count + k] = emit_load(e, r->exchange, type, r->along ? slot : index_with_lanes(e, slot));
+            offers[w * count + k] =
+                emit_load(e, r->exchange, type, r->along ? slot : index_with_lanes(e, slot));
         }
         emitter_barrier(e);
     }
@@ -110,7 +119,8 @@ static void finish(Reduction *r, const Instr *reduce, const Var *partial)
     Val *totals = NEW_ARRAY(e->arena, Val, count), *others = NEW_ARRAY(e->arena, Val, count);
     for (int lane = 0; lane < (r->along ? e->lanes : 1); lane++) {
         for (int k = 0; k < count; k++)
-            (lane ? others : totals)[k] = r->along ? lane_of(e, var_get(e, partial[k]), lane) : var_get(e, partial[k]);
+            (lane ? others : totals)[k] =
+                r->along ? lane_of(e, var_get(e, partial[k]), lane) : var_get(e, partial[k]);
         if (lane)
             combine(e, reduce, totals, others);
     }
@@ -136,11 +146,15 @@ static Var *start(Emitter *e, const Instr *reduce)
     Scalar identity;
     bool known = reducer_identity(instr_callee(reduce, 0), &identity);
     for (int k = 0; k < width(reduce); k++)
-        partial[k] = var_new(e, known ? emit_constant(e, instr_type(reduce), identity) : emit_scalar(e, reduce->operands[width(reduce) + k]), true);
+        partial[k] = var_new(e,
+                             known ? emit_constant(e, instr_type(reduce), identity)
+                                   : emit_scalar(e, reduce->operands[width(reduce) + k]),
+                             true);
     return partial;
 }
 
-static void accumulate(Emitter *e, const Instr *reduce, const Var *partial, const Index *at, LLVMValueRef valid)
+static void accumulate(Emitter *e, const Instr *reduce, const Var *partial, const Index *at,
+                       LLVMValueRef valid)
 {
     int count = width(reduce);
     Val *totals = NEW_ARRAY(e->arena, Val, count), *elements = NEW_ARRAY(e->arena, Val, count);
@@ -153,7 +167,8 @@ static void accumulate(Emitter *e, const Instr *reduce, const Var *partial, cons
         var_set(e, partial[k], emit_select(e, valid, totals[k], var_get(e, partial[k])));
 }
 
-/* One walk, for the reductions of a level and perhaps the large outputs. False if there were no reductions. */
+/* One walk, for the reductions of a level and perhaps the large outputs. False if there were no reductions.
+ */
 static bool run_level(Reduction *r, int level)
 {
     Emitter *e = r->e;
@@ -194,7 +209,9 @@ void emit_reduce_kernel(Emitter *e)
     emitter_launch(e, ceil_div(groups, per_block), plan->reduce.block, &block, &r.thread);
     r.spacing = r.along ? 1 : per_block;
     r.share = r.along ? index_mod(pool, r.thread, per_row) : index_div(pool, r.thread, per_block);
-    const Index *group = index_add(pool, r.along ? index_div(pool, r.thread, per_row) : index_mod(pool, r.thread, per_block), per_block, block);
+    const Index *group =
+        index_add(pool, r.along ? index_div(pool, r.thread, per_row) : index_mod(pool, r.thread, per_block),
+                  per_block, block);
     r.row_valid = index_within(e, group, 0, groups - 1);
     group = index_of_value(e, index_value(e, index_clamp(pool, group, 0, groups - 1)), groups);
     r.row = r.along ? group : index_with_lanes(e, group);
@@ -205,7 +222,8 @@ void emit_reduce_kernel(Emitter *e)
         FOR_EACH (hero, plan->heroes)
             for (int k = 0; k < width(*hero); k++)
                 size = (int)max64(size, type_size(register_type(instr_type((*hero)->operands[k]))));
-        r.exchange = emitter_shared(e, TYPE_U8, (int64_t)plan->reduce.block / r.step * r.spacing * (r.along ? 1 : e->lanes) * size);
+        r.exchange = emitter_shared(
+            e, TYPE_U8, (int64_t)plan->reduce.block / r.step * r.spacing * (r.along ? 1 : e->lanes) * size);
     }
     for (int level = 1; run_level(&r, level);)
         level++;

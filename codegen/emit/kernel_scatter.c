@@ -8,9 +8,12 @@ void emit_update_kernel(Emitter *e)
     Ints dims = instr_dims(hero), sizes = instr_dims(update), strides = ints_strides(e->arena, dims);
     emitter_set_lanes(e, plan->lanes);
     for (Threads threads = {.count = plan->count / e->lanes}; threads_next(e, &threads);) {
-        const Index *from = index_with_lanes(e, threads.index), *to = index_restride(&e->pool, from, sizes, strides.at);
+        const Index *from = index_with_lanes(e, threads.index),
+                    *to = index_restride(&e->pool, from, sizes, strides.at);
         for (int d = 0; d < dims.len; d++)
-            to = index_add(&e->pool, to, strides.at[d], emit_start(e, hero->operands[2 + d], index_constant(&e->pool, 0), dims.at[d] - sizes.at[d], NULL));
+            to = index_add(&e->pool, to, strides.at[d],
+                           emit_start(e, hero->operands[2 + d], index_constant(&e->pool, 0),
+                                      dims.at[d] - sizes.at[d], NULL));
         emit_store(e, emitter_output(e, 0), instr_type(hero), to, emit_value(e, update, from));
     }
 }
@@ -35,7 +38,8 @@ static Val unpack(Emitter *e, ElemType type, LLVMValueRef bits)
     if (type != TYPE_C64)
         return emit_decode(e, type, bits);
     return (Val){emit_decode(e, TYPE_F32, ir_resize(e, bits, 32, false)).re,
-                 emit_decode(e, TYPE_F32, ir_resize(e, ir_with_int(e, LLVMLShr, bits, 32), 32, false)).re, NULL};
+                 emit_decode(e, TYPE_F32, ir_resize(e, ir_with_int(e, LLVMLShr, bits, 32), 32, false)).re,
+                 NULL};
 }
 
 static void update_atomically(Emitter *e, const Computation *combiner, LLVMValueRef address, Val update)
@@ -43,15 +47,18 @@ static void update_atomically(Emitter *e, const Computation *combiner, LLVMValue
     ElemType type = instr_type(combiner->root);
     if (computation_as_binary(combiner) == OP_ADD && type_is(type, KINDS_REAL) && type_size(type) >= 4) {
         LLVMAtomicRMWBinOp op = type_is(type, KIND_FLOAT) ? LLVMAtomicRMWBinOpFAdd : LLVMAtomicRMWBinOpAdd;
-        LLVMBuildAtomicRMWSyncScope(e->builder, op, address, update.re, LLVMAtomicOrderingMonotonic, device_scope(e));
+        LLVMBuildAtomicRMWSyncScope(e->builder, op, address, update.re, LLVMAtomicOrderingMonotonic,
+                                    device_scope(e));
         return;
     }
     /* The first guess is wrong at worst, and the failed exchange then tells what is there. */
     Var expected = var_new(e, (Val){.re = LLVMConstNull(ir_int_type(e, 8 * type_size(type)))}, false);
     Block retry = while_begin(e);
-    LLVMValueRef old = var_get(e, expected).re, new = pack(e, type, *emit_call(e, combiner, (Val[]){unpack(e, type, old), update}));
-    LLVMValueRef outcome = LLVMBuildAtomicCmpXchgSyncScope(e->builder, address, old, new, LLVMAtomicOrderingMonotonic,
-                                                           LLVMAtomicOrderingMonotonic, device_scope(e));
+    LLVMValueRef old = var_get(e, expected).re,
+                 new = pack(e, type, *emit_call(e, combiner, (Val[]){unpack(e, type, old), update}));
+    LLVMValueRef outcome =
+        LLVMBuildAtomicCmpXchgSyncScope(e->builder, address, old, new, LLVMAtomicOrderingMonotonic,
+                                        LLVMAtomicOrderingMonotonic, device_scope(e));
     var_set(e, expected, (Val){.re = LLVMBuildExtractValue(e->builder, outcome, 0, "")});
     while_test(e, retry, LLVMBuildNot(e->builder, LLVMBuildExtractValue(e->builder, outcome, 1, ""), ""));
     while_end(e, retry);
@@ -71,7 +78,8 @@ static void scatter_one(Emitter *e, const Instr *scatter, const Index *index, bo
     }
     const Val *combined = atomic ? NULL : emit_call(e, instr_callee(scatter, 0), values);
     if (atomic)
-        update_atomically(e, instr_callee(scatter, 0), emit_address(e, emitter_output(e, 0), instr_type(scatter), at), values[1]);
+        update_atomically(e, instr_callee(scatter, 0),
+                          emit_address(e, emitter_output(e, 0), instr_type(scatter), at), values[1]);
     for (int k = 0; !atomic && k < count; k++)
         emit_store(e, emitter_output(e, k), instr_type(scatter->operands[k]), at, combined[k]);
     if_end(e, block);

@@ -46,18 +46,21 @@ static LLVMValueRef merged_source(const Sorter *s, LLVMValueRef slot)
     LLVMValueRef end = ir_intrinsic(e, "llvm.smin", ir_binary(e, LLVMAdd, left, pair), length, NULL);
     /* The left run has been used up to some i, and the right one up to `sum` - i. */
     LLVMValueRef sum = ir_binary(e, LLVMAdd, slot, right);
-    Var low = var_new(e, (Val){.re = ir_intrinsic(e, "llvm.smax", left, ir_binary(e, LLVMSub, sum, end), NULL)}, false);
+    Var low = var_new(
+        e, (Val){.re = ir_intrinsic(e, "llvm.smax", left, ir_binary(e, LLVMSub, sum, end), NULL)}, false);
     Var high = var_new(e, (Val){.re = ir_intrinsic(e, "llvm.smin", slot, right, NULL)}, false);
     Block search = while_begin(e);
     LLVMValueRef from = var_get(e, low).re, to = var_get(e, high).re;
     while_test(e, search, ir_icmp(e, LLVMIntSLT, from, to));
-    LLVMValueRef middle = ir_with_int(e, LLVMLShr, ir_binary(e, LLVMAdd, from, to), 1), after = ir_with_int(e, LLVMAdd, middle, 1);
+    LLVMValueRef middle = ir_with_int(e, LLVMLShr, ir_binary(e, LLVMAdd, from, to), 1),
+                 after = ir_with_int(e, LLVMAdd, middle, 1);
     LLVMValueRef too_far = precedes(s, source_of(s, ir_binary(e, LLVMSub, sum, after)), source_of(s, middle));
     var_set(e, low, (Val){.re = ir_select(e, too_far, from, after)});
     var_set(e, high, (Val){.re = ir_select(e, too_far, middle, to)});
     while_end(e, search);
 
-    LLVMValueRef i = var_get(e, low).re, j = ir_binary(e, LLVMSub, sum, i), a = source_of(s, i), b = source_of(s, j);
+    LLVMValueRef i = var_get(e, low).re, j = ir_binary(e, LLVMSub, sum, i), a = source_of(s, i),
+                 b = source_of(s, j);
     LLVMValueRef right_first = ir_and(e, ir_icmp(e, LLVMIntSLT, j, end), precedes(s, b, a));
     return ir_select(e, ir_binary(e, LLVMOr, ir_icmp(e, LLVMIntEQ, i, right), right_first), b, a);
 }
@@ -67,18 +70,24 @@ void emit_sort_kernel(Emitter *e)
     const Instr *sort = e->spec->plan.heroes.at[0];
     Ints dims = instr_dims(sort->operands[0]);
     int axis = (int)attr_ints(sort, A_DIMENSIONS).at[0];
-    Sorter s = {.e = e, .sort = sort, .type = sort_position_type(dims.at[axis]), .length = dims.at[axis], .stride = ints_strides(e->arena, dims).at[axis]};
+    Sorter s = {.e = e,
+                .sort = sort,
+                .type = sort_position_type(dims.at[axis]),
+                .length = dims.at[axis],
+                .stride = ints_strides(e->arena, dims).at[axis]};
     s.width = ir_resize(e, e->number, type_info[s.type].bits, false);
     for (Threads threads = {.count = e->spec->plan.count}; threads_next(e, &threads);) {
         const Index *own = index_coordinate(&e->pool, threads.index, dims, axis);
         s.row = index_add(&e->pool, threads.index, -s.stride, own);
         LLVMValueRef slot = ir_resize(e, index_value(e, own), type_info[s.type].bits, false);
         if (e->spec->merges) {
-            emit_store(e, e->buffers[e->spec->buffer_count - 1], s.type, threads.index, (Val){.re = merged_source(&s, slot)});
+            emit_store(e, e->buffers[e->spec->buffer_count - 1], s.type, threads.index,
+                       (Val){.re = merged_source(&s, slot)});
             continue;
         }
         const Index *source = offset_of(&s, source_of(&s, slot));
         for (int k = 0; k < sort->arity; k++)
-            emit_store(e, emitter_output(e, k), instr_type(sort->operands[k]), threads.index, emit_value(e, sort->operands[k], source));
+            emit_store(e, emitter_output(e, k), instr_type(sort->operands[k]), threads.index,
+                       emit_value(e, sort->operands[k], source));
     }
 }

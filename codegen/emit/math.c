@@ -14,7 +14,8 @@ static LLVMValueRef fused(Emitter *e, LLVMValueRef a, LLVMValueRef b, LLVMValueR
 static LLVMValueRef approximate(LLVMValueRef value)
 {
     if (LLVMIsAInstruction(value))
-        LLVMSetFastMathFlags(value, LLVMFastMathApproxFunc | LLVMFastMathAllowReciprocal | LLVMFastMathAllowContract);
+        LLVMSetFastMathFlags(value, LLVMFastMathApproxFunc | LLVMFastMathAllowReciprocal |
+                                        LLVMFastMathAllowContract);
     return value;
 }
 
@@ -27,24 +28,30 @@ static LLVMValueRef exp2_of(Emitter *e, LLVMValueRef x)
 static LLVMValueRef exp_f32(Emitter *e, LLVMValueRef x)
 {
     const double high = (float)M_LOG2E, beyond_range = 128;
-    x = ir_intrinsic(e, "llvm.minimum", ir_intrinsic(e, "llvm.maximum", x, ir_real(x, -beyond_range), NULL), ir_real(x, beyond_range), NULL);
+    x = ir_intrinsic(e, "llvm.minimum", ir_intrinsic(e, "llvm.maximum", x, ir_real(x, -beyond_range), NULL),
+                     ir_real(x, beyond_range), NULL);
     LLVMValueRef t = ir_with_real(e, LLVMFMul, x, high);
-    LLVMValueRef error = fused(e, x, ir_real(x, M_LOG2E - high), fused(e, x, ir_real(x, high), LLVMBuildFNeg(e->builder, t, "")));
+    LLVMValueRef error = fused(e, x, ir_real(x, M_LOG2E - high),
+                               fused(e, x, ir_real(x, high), LLVMBuildFNeg(e->builder, t, "")));
     return ir_binary(e, LLVMFMul, exp2_of(e, t), fused(e, error, ir_real(x, M_LN2), ir_real(x, 1)));
 }
 
 /* Near zero, the minimax polynomial of Cephes's tanhf; elsewhere 1 - 2 / (e^2x + 1). */
 static LLVMValueRef tanh_f32(Emitter *e, LLVMValueRef x)
 {
-    static const double coefficients[] = {-5.70498872745e-3, 2.06390887954e-2, -5.37397155531e-2, 1.33314422036e-1, -3.33332819422e-1};
+    static const double coefficients[] = {-5.70498872745e-3, 2.06390887954e-2, -5.37397155531e-2,
+                                          1.33314422036e-1, -3.33332819422e-1};
     LLVMValueRef size = ir_intrinsic(e, "llvm.fabs", x, NULL, NULL), square = ir_binary(e, LLVMFMul, x, x);
     LLVMValueRef near = ir_real(x, coefficients[0]);
     for (int i = 1; i < COUNT_OF(coefficients); i++)
         near = fused(e, near, square, ir_real(x, coefficients[i]));
     near = fused(e, ir_binary(e, LLVMFMul, near, square), size, size);
-    LLVMValueRef below = ir_with_real(e, LLVMFAdd, exp2_of(e, ir_with_real(e, LLVMFMul, size, 2 * M_LOG2E)), 1);
-    LLVMValueRef far = fused(e, approximate(ir_binary(e, LLVMFDiv, ir_real(x, 1), below)), ir_real(x, -2), ir_real(x, 1));
-    return ir_intrinsic(e, "llvm.copysign", ir_select(e, ir_fcmp(e, LLVMRealOLT, size, ir_real(x, 0.625)), near, far), x, NULL);
+    LLVMValueRef below =
+        ir_with_real(e, LLVMFAdd, exp2_of(e, ir_with_real(e, LLVMFMul, size, 2 * M_LOG2E)), 1);
+    LLVMValueRef far =
+        fused(e, approximate(ir_binary(e, LLVMFDiv, ir_real(x, 1), below)), ir_real(x, -2), ir_real(x, 1));
+    return ir_intrinsic(e, "llvm.copysign",
+                        ir_select(e, ir_fcmp(e, LLVMRealOLT, size, ir_real(x, 0.625)), near, far), x, NULL);
 }
 
 static LLVMValueRef from_libclc(Emitter *e, Opcode op, LLVMValueRef a, LLVMValueRef b, bool single)
@@ -52,13 +59,17 @@ static LLVMValueRef from_libclc(Emitter *e, Opcode op, LLVMValueRef a, LLVMValue
 #define AS_NAME(id, name) [OP_##id] = (name),
     static const char *const names[OP_COUNT] = {MATH_FUNCTIONS(AS_NAME)};
     int count = op_info[op].arity;
-    const char *mangled = arena_printf(e->arena, "_Z%zu%s%.*s", strlen(names[op]), names[op], count, single ? "ff" : "dd");
+    const char *mangled =
+        arena_printf(e->arena, "_Z%zu%s%.*s", strlen(names[op]), names[op], count, single ? "ff" : "dd");
     e->needs_math = true;
     bool vector = ir_is_vector(a) || ir_is_vector(b);
     LLVMValueRef result = NULL;
     for (int lane = 0; lane < (vector ? e->lanes : 1); lane++) {
-        LLVMValueRef one = ir_call(e, mangled, ir_scalar_type(a), (LLVMValueRef[]){ir_lane(e, a, lane), ir_lane(e, b, lane)}, count);
-        result = !vector ? one : lane ? LLVMBuildInsertElement(e->builder, result, one, ir_i32(e, lane), "") : ir_splat(e, one);
+        LLVMValueRef one = ir_call(e, mangled, ir_scalar_type(a),
+                                   (LLVMValueRef[]){ir_lane(e, a, lane), ir_lane(e, b, lane)}, count);
+        result = !vector ? one
+                 : lane  ? LLVMBuildInsertElement(e->builder, result, one, ir_i32(e, lane), "")
+                         : ir_splat(e, one);
     }
     return result;
 }
@@ -68,13 +79,17 @@ LLVMValueRef emit_math(Emitter *e, Opcode op, LLVMValueRef a, LLVMValueRef b)
     bool single = ir_scalar_type(a) == LLVMFloatTypeInContext(e->context);
     if (op == OP_LOGISTIC) {
         LLVMValueRef negated = LLVMBuildFNeg(e->builder, a, "");
-        return ir_binary(e, LLVMFDiv, ir_real(a, 1), ir_with_real(e, LLVMFAdd, emit_math(e, OP_EXP, negated, negated), 1));
+        return ir_binary(e, LLVMFDiv, ir_real(a, 1),
+                         ir_with_real(e, LLVMFAdd, emit_math(e, OP_EXP, negated, negated), 1));
     }
     if (op == OP_RSQRT) {
-        LLVMValueRef root = ir_intrinsic(e, "llvm.sqrt", a, NULL, NULL), inverse = ir_binary(e, LLVMFDiv, ir_real(a, 1), root);
+        LLVMValueRef root = ir_intrinsic(e, "llvm.sqrt", a, NULL, NULL),
+                     inverse = ir_binary(e, LLVMFDiv, ir_real(a, 1), root);
         if (single)
             approximate(root);
         return single ? approximate(inverse) : inverse;
     }
-    return single && op == OP_EXP ? exp_f32(e, a) : single && op == OP_TANH ? tanh_f32(e, a) : from_libclc(e, op, a, b, single);
+    return single && op == OP_EXP    ? exp_f32(e, a)
+           : single && op == OP_TANH ? tanh_f32(e, a)
+                                     : from_libclc(e, op, a, b, single);
 }

@@ -12,9 +12,12 @@ static Val pad_at(Emitter *e, const Instr *pad, const Index *index)
     LLVMValueRef inside = ir_bool(e, true);
     const Index *at = index_constant(&e->pool, 0), *zero = at;
     for (int d = 0; d < dims.len; d++) {
-        WindowDim w = {.stride = 1, .low = attr_ints(pad, A_LOW).at[d], .base_dilation = attr_ints(pad, A_INTERIOR).at[d] + 1};
+        WindowDim w = {.stride = 1,
+                       .low = attr_ints(pad, A_LOW).at[d],
+                       .base_dilation = attr_ints(pad, A_INTERIOR).at[d] + 1};
         const Index *coordinate = index_coordinate(&e->pool, index, instr_dims(pad), d);
-        at = index_add(&e->pool, emit_window_source(e, w, dims.at[d], coordinate, zero, &inside), dims.at[d], at);
+        at = index_add(&e->pool, emit_window_source(e, w, dims.at[d], coordinate, zero, &inside), dims.at[d],
+                       at);
     }
     return emit_select(e, inside, emit_value(e, operand, at), fill);
 }
@@ -23,8 +26,10 @@ static Val concatenate_at(Emitter *e, const Instr *instr, const Index *index)
 {
     IndexPool *pool = &e->pool;
     Ints dims = instr_dims(instr);
-    int64_t axis = attr_ints(instr, A_DIMENSIONS).at[0], inner = ints_strides(e->arena, dims).at[axis], start = 0;
-    const Index *outer = index_div(pool, index, dims.at[axis] * inner), *within = index_mod(pool, index, dims.at[axis] * inner);
+    int64_t axis = attr_ints(instr, A_DIMENSIONS).at[0], inner = ints_strides(e->arena, dims).at[axis],
+            start = 0;
+    const Index *outer = index_div(pool, index, dims.at[axis] * inner),
+                *within = index_mod(pool, index, dims.at[axis] * inner);
     Var result = var_new(e, emit_constant(e, instr_type(instr), (Scalar){0}), true);
     for (int i = 0; i < instr->arity; i++) {
         int64_t length = instr_dims(instr->operands[i]).at[axis] * inner;
@@ -35,18 +40,21 @@ static Val concatenate_at(Emitter *e, const Instr *instr, const Index *index)
             continue;
         bool branch = !ir_is_vector(chosen);
         Block block = if_begin(e, branch ? chosen : ir_bool(e, true));
-        Val value = emit_value(e, instr->operands[i], index_add(pool, index_clamp(pool, shifted, 0, length - 1), length, outer));
+        Val value = emit_value(e, instr->operands[i],
+                               index_add(pool, index_clamp(pool, shifted, 0, length - 1), length, outer));
         var_set(e, result, branch ? value : emit_select(e, chosen, value, var_get(e, result)));
         if_end(e, block);
     }
     return var_get(e, result);
 }
 
-const Index *emit_start(Emitter *e, const Instr *operand, const Index *where, int64_t last, LLVMValueRef *fits)
+const Index *emit_start(Emitter *e, const Instr *operand, const Index *where, int64_t last,
+                        LLVMValueRef *fits)
 {
     bool is_signed = type_is(instr_type(operand), KIND_SIGNED);
     int bits = type_info[instr_type(operand)].bits > 32 || last >= INT32_MAX ? 64 : 32;
-    LLVMValueRef start = ir_resize(e, emit_value(e, operand, where).re, bits, is_signed), limit = ir_int(start, last);
+    LLVMValueRef start = ir_resize(e, emit_value(e, operand, where).re, bits, is_signed),
+                 limit = ir_int(start, last);
     if (fits)
         *fits = ir_and(e, *fits, ir_icmp(e, LLVMIntULE, start, limit));
     if (is_signed)
@@ -56,15 +64,18 @@ const Index *emit_start(Emitter *e, const Instr *operand, const Index *where, in
 
 static Val dynamic_slice_at(Emitter *e, const Instr *instr, const Index *index)
 {
-    Ints dims = instr_dims(instr->operands[0]), sizes = instr_dims(instr), strides = ints_strides(e->arena, dims);
+    Ints dims = instr_dims(instr->operands[0]), sizes = instr_dims(instr),
+         strides = ints_strides(e->arena, dims);
     const Index *at = index_restride(&e->pool, index, sizes, strides.at), *zero = index_constant(&e->pool, 0);
     for (int d = 0; d < dims.len; d++)
-        at = index_add(&e->pool, at, strides.at[d], emit_start(e, instr->operands[1 + d], zero, dims.at[d] - sizes.at[d], NULL));
+        at = index_add(&e->pool, at, strides.at[d],
+                       emit_start(e, instr->operands[1 + d], zero, dims.at[d] - sizes.at[d], NULL));
     return emit_value(e, instr->operands[0], at);
 }
 
 /* The coordinate within a window that starts at `start`. Clears `inside` where there is none. */
-static const Index *relative(Emitter *e, const Index *coordinate, const Index *start, int64_t size, LLVMValueRef *inside)
+static const Index *relative(Emitter *e, const Index *coordinate, const Index *start, int64_t size,
+                             LLVMValueRef *inside)
 {
     const Index *offset = index_add(&e->pool, coordinate, -1, start);
     *inside = ir_and(e, *inside, index_within(e, offset, 0, size - 1));
@@ -81,13 +92,16 @@ static Val update_at(Emitter *e, const Instr *instr, const Index *index)
     const Index *zero = index_constant(&e->pool, 0), *at = zero;
     for (int d = 0; d < dims.len; d++) {
         const Index *start = emit_start(e, instr->operands[2 + d], zero, dims.at[d] - sizes.at[d], NULL);
-        at = index_add(&e->pool, relative(e, index_coordinate(&e->pool, index, dims, d), start, sizes.at[d], &inside), sizes.at[d], at);
+        at = index_add(&e->pool,
+                       relative(e, index_coordinate(&e->pool, index, dims, d), start, sizes.at[d], &inside),
+                       sizes.at[d], at);
     }
     return emit_select(e, inside, emit_value(e, instr->operands[1], at), old);
 }
 
 /* Where the window of the slices' element `index` starts, along each dimension of the operand. */
-static const Index **window_starts(Emitter *e, const IndexingDims *dims, const Index *index, LLVMValueRef *fits)
+static const Index **window_starts(Emitter *e, const IndexingDims *dims, const Index *index,
+                                   LLVMValueRef *fits)
 {
     IndexPool *pool = &e->pool;
     Ints own = ints_strides(e->arena, instr_dims(dims->indices));
@@ -99,8 +113,10 @@ static const Index **window_starts(Emitter *e, const IndexingDims *dims, const I
     for (int d = 0; d < dims->operand_dims.len; d++) {
         int component = ints_find(dims->start_map, d), batch = ints_find(dims->operand_batching, d);
         if (component >= 0) {
-            const Index *where = index_affine(pool, 1, vector, component ? component * own.at[dims->vector_dim] : 0);
-            starts[d] = emit_start(e, dims->indices, where, dims->operand_dims.at[d] - dims->sizes.at[d], fits);
+            const Index *where =
+                index_affine(pool, 1, vector, component ? component * own.at[dims->vector_dim] : 0);
+            starts[d] =
+                emit_start(e, dims->indices, where, dims->operand_dims.at[d] - dims->sizes.at[d], fits);
         } else if (batch >= 0) {
             int outer = ints_find(dims->outer_indices, dims->indices_batching.at[batch]);
             starts[d] = index_coordinate(pool, index, dims->slices_dims, (int)dims->outer.at[outer]);
@@ -117,7 +133,8 @@ const Index *emit_locate(Emitter *e, const IndexingDims *dims, const Index *inde
     int64_t *strides = NEW_ARRAY(e->arena, int64_t, dims->slices_dims.len);
     for (int i = 0; i < dims->window.len; i++)
         strides[dims->window.at[i]] = own.at[dims->window_operand.at[i]];
-    const Index *at = index_restride(&e->pool, index, dims->slices_dims, strides), **starts = window_starts(e, dims, index, fits);
+    const Index *at = index_restride(&e->pool, index, dims->slices_dims, strides),
+                **starts = window_starts(e, dims, index, fits);
     for (int d = 0; d < own.len; d++)
         at = index_add(&e->pool, at, own.at[d], starts[d]);
     return at;
@@ -133,12 +150,15 @@ const Val *emit_scatter_at(Emitter *e, const Instr *scatter, const Index *index)
     Val *values = NEW_ARRAY(e->arena, Val, 2 * count);
     for (int k = 0; k < count; k++)
         results[k] = var_new(e, emit_value(e, scatter->operands[k], index), true);
-    int64_t vectors = ints_product(dims.slices_dims) ? ints_product(ints_pick(e->arena, dims.slices_dims, dims.outer)) : 0;
+    int64_t vectors =
+        ints_product(dims.slices_dims) ? ints_product(ints_pick(e->arena, dims.slices_dims, dims.outer)) : 0;
     for (Loop loop = loop_over(vectors, 2); loop_next(e, &loop);) {
         LLVMValueRef hit = ir_bool(e, true);
-        const Index *at = index_spread(&e->pool, loop.index, dims.slices_dims, dims.outer), **starts = window_starts(e, &dims, at, &hit);
+        const Index *at = index_spread(&e->pool, loop.index, dims.slices_dims, dims.outer),
+                    **starts = window_starts(e, &dims, at, &hit);
         for (int d = 0; d < dims.operand_dims.len; d++) {
-            const Index *offset = relative(e, index_coordinate(&e->pool, index, dims.operand_dims, d), starts[d], dims.sizes.at[d], &hit);
+            const Index *offset = relative(e, index_coordinate(&e->pool, index, dims.operand_dims, d),
+                                           starts[d], dims.sizes.at[d], &hit);
             int window = ints_find(dims.window_operand, d);
             at = window < 0 ? at : index_add(&e->pool, at, strides.at[dims.window.at[window]], offset);
         }
@@ -165,7 +185,8 @@ Val emit_movement(Emitter *e, const Instr *instr, const Index *index)
     default: {
         assert(instr->op == OP_GATHER);
         IndexingDims dims = dims_indexing(e->arena, instr);
-        return emit_value(e, instr->operands[0], instr->operands[0]->shape->count ? emit_locate(e, &dims, index, NULL) : index);
+        return emit_value(e, instr->operands[0],
+                          instr->operands[0]->shape->count ? emit_locate(e, &dims, index, NULL) : index);
     }
     }
 }

@@ -29,13 +29,18 @@ static Ints position_dims(Emitter *e, const Instr *conv)
     return ints_concat(e->arena, INTS(out.at[0]), after_two(out));
 }
 
-static const Index *convolution_input(Emitter *e, const Instr *conv, const Index *group, const Index *m, const Index *k, LLVMValueRef *inside)
+static const Index *convolution_input(Emitter *e, const Instr *conv, const Index *group, const Index *m,
+                                      const Index *k, LLVMValueRef *inside)
 {
     IndexPool *pool = &e->pool;
-    Ints labels = attr_ints(conv, A_INPUT_DIMS), dims = instr_dims(conv->operands[0]), strides = ints_strides(e->arena, dims);
-    Ints positions = ints_pick(e->arena, instr_dims(conv), position_dims(e, conv)), size = attr_ints(conv, A_SIZE);
+    Ints labels = attr_ints(conv, A_INPUT_DIMS), dims = instr_dims(conv->operands[0]),
+         strides = ints_strides(e->arena, dims);
+    Ints positions = ints_pick(e->arena, instr_dims(conv), position_dims(e, conv)),
+         size = attr_ints(conv, A_SIZE);
     int64_t features = instr_dims(conv->operands[1]).at[attr_ints(conv, A_KERNEL_DIMS).at[0]];
-    int64_t group_stride = attr_int(conv, A_BATCH_GROUP_COUNT) > 1 ? positions.at[0] * strides.at[labels.at[0]] : features * strides.at[labels.at[1]];
+    int64_t group_stride = attr_int(conv, A_BATCH_GROUP_COUNT) > 1
+                               ? positions.at[0] * strides.at[labels.at[0]]
+                               : features * strides.at[labels.at[1]];
     const Index *tap = index_div(pool, k, features), *at = index_affine(pool, group_stride, group, 0);
     at = index_add(pool, at, strides.at[labels.at[0]], index_coordinate(pool, m, positions, 0));
     at = index_add(pool, at, strides.at[labels.at[1]], index_mod(pool, k, features));
@@ -44,12 +49,15 @@ static const Index *convolution_input(Emitter *e, const Instr *conv, const Index
         const Index *along = index_coordinate(pool, tap, size, d);
         along = w.reversed ? index_affine(pool, -1, along, w.size - 1) : along;
         int64_t axis = labels.at[d + 2];
-        at = index_add(pool, at, strides.at[axis], emit_window_source(e, w, dims.at[axis], index_coordinate(pool, m, positions, d + 1), along, inside));
+        at = index_add(pool, at, strides.at[axis],
+                       emit_window_source(e, w, dims.at[axis], index_coordinate(pool, m, positions, d + 1),
+                                          along, inside));
     }
     return at;
 }
 
-Val product_operand(Emitter *e, const Instr *instr, int side, const Index *batch, const Index *row, const Index *k)
+Val product_operand(Emitter *e, const Instr *instr, int side, const Index *batch, const Index *row,
+                    const Index *k)
 {
     IndexPool *pool = &e->pool;
     const Instr *operand = instr->operands[side];
@@ -58,27 +66,32 @@ Val product_operand(Emitter *e, const Instr *instr, int side, const Index *batch
     const Index *at;
     if (instr->op == OP_DOT) {
         DotDims dot = dims_dot(e->arena, instr, side);
-        at = index_add(pool, index_spread(pool, batch, dims, dot.batch), 1, index_spread(pool, row, dims, dot.free));
+        at = index_add(pool, index_spread(pool, batch, dims, dot.batch), 1,
+                       index_spread(pool, row, dims, dot.free));
         at = index_add(pool, at, 1, index_spread(pool, k, dims, dot.contracting));
     } else if (side == 0) {
         at = convolution_input(e, instr, batch, row, k, &inside);
     } else {
         Ints labels = attr_ints(instr, A_KERNEL_DIMS);
         const Index *feature = index_add(pool, row, dims_gemm_shape(e->arena, instr).n, batch);
-        at = index_add(pool, index_spread(pool, feature, dims, INTS(labels.at[1])), 1,
-                       index_spread(pool, k, dims, ints_concat(e->arena, after_two(labels), INTS(labels.at[0]))));
+        at = index_add(
+            pool, index_spread(pool, feature, dims, INTS(labels.at[1])), 1,
+            index_spread(pool, k, dims, ints_concat(e->arena, after_two(labels), INTS(labels.at[0]))));
     }
     ElemType type = product_type(instr);
-    return emit_select(e, inside, emit_convert(e, type, instr_type(operand), emit_value(e, operand, at)), emit_constant(e, type, (Scalar){0}));
+    return emit_select(e, inside, emit_convert(e, type, instr_type(operand), emit_value(e, operand, at)),
+                       emit_constant(e, type, (Scalar){0}));
 }
 
-const Index *product_result_index(Emitter *e, const Instr *instr, const Index *batch, const Index *m, const Index *n)
+const Index *product_result_index(Emitter *e, const Instr *instr, const Index *batch, const Index *m,
+                                  const Index *n)
 {
     IndexPool *pool = &e->pool;
     GemmShape shape = dims_gemm_shape(e->arena, instr);
     if (instr->op == OP_DOT)
         return index_add(pool, n, shape.n, index_add(pool, m, shape.m, batch));
-    const Index *feature = index_spread(pool, index_add(pool, n, shape.n, batch), instr_dims(instr), INTS(attr_ints(instr, A_OUTPUT_DIMS).at[1]));
+    const Index *feature = index_spread(pool, index_add(pool, n, shape.n, batch), instr_dims(instr),
+                                        INTS(attr_ints(instr, A_OUTPUT_DIMS).at[1]));
     return index_add(pool, feature, 1, index_spread(pool, m, instr_dims(instr), position_dims(e, instr)));
 }
 
@@ -95,7 +108,8 @@ Val emit_product_at(Emitter *e, const Instr *instr, const Index *index)
         n = index_coordinate(pool, index, extents, 2);
     } else {
         Ints dims = instr_dims(instr), positions = position_dims(e, instr);
-        const Index *feature = index_coordinate(pool, index, dims, (int)attr_ints(instr, A_OUTPUT_DIMS).at[1]);
+        const Index *feature =
+            index_coordinate(pool, index, dims, (int)attr_ints(instr, A_OUTPUT_DIMS).at[1]);
         batch = index_div(pool, feature, shape.n);
         n = index_mod(pool, feature, shape.n);
         m = index_constant(pool, 0);
@@ -104,8 +118,10 @@ Val emit_product_at(Emitter *e, const Instr *instr, const Index *index)
     }
     ElemType type = product_type(instr);
     Var sum = var_new(e, emit_constant(e, type, (Scalar){0}), true);
-    for (Loop loop = loop_over(instr->operands[0]->shape->count ? shape.k : 0, UNROLLED_TERMS); loop_next(e, &loop);) {
-        Val a = product_operand(e, instr, 0, batch, m, loop.index), b = product_operand(e, instr, 1, batch, n, loop.index);
+    for (Loop loop = loop_over(instr->operands[0]->shape->count ? shape.k : 0, UNROLLED_TERMS);
+         loop_next(e, &loop);) {
+        Val a = product_operand(e, instr, 0, batch, m, loop.index),
+            b = product_operand(e, instr, 1, batch, n, loop.index);
         var_set(e, sum, emit_multiply_add(e, type, a, b, var_get(e, sum)));
     }
     return emit_convert(e, instr_type(instr), type, var_get(e, sum));

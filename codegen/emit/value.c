@@ -16,7 +16,8 @@ void *emitter_recall(const Emitter *e, const void *what, const void *where)
 void emitter_remember(Emitter *e, const void *what, const void *where, const void *result)
 {
     const void *key[] = {what, where, where ? e->call : NULL};
-    *map_slot_copy(e->arena, &e->cache, KEY_OF(key)) = arena_copy(e->arena, &(Memo){result, e->scope}, sizeof(Memo));
+    *map_slot_copy(e->arena, &e->cache, KEY_OF(key)) =
+        arena_copy(e->arena, &(Memo){result, e->scope}, sizeof(Memo));
 }
 
 static const Val *one(Emitter *e, Val value)
@@ -26,7 +27,8 @@ static const Val *one(Emitter *e, Val value)
 
 void emit_provide(Emitter *e, const Instr *instr, const Val *values)
 {
-    emitter_remember(e, instr, NULL, arena_copy(e->arena, values, (size_t)instr->shape->leaves * sizeof *values));
+    emitter_remember(e, instr, NULL,
+                     arena_copy(e->arena, values, (size_t)instr->shape->leaves * sizeof *values));
 }
 
 /* An array constant is a buffer, except inside a reducer. */
@@ -35,8 +37,10 @@ static Val constant_at(Emitter *e, const Instr *constant, const Index *index)
     ElemType type = instr_type(constant);
     if (!index->len)
         return emit_constant(e, type, scalar_load(type, constant->literal, index->constant));
-    LLVMValueRef bytes = LLVMConstStringInContext2(e->context, constant->literal, (size_t)shape_bytes(constant->shape), true);
-    LLVMValueRef global = LLVMAddGlobalInAddressSpace(e->module, LLVMTypeOf(bytes), "constant", e->target->global_space);
+    LLVMValueRef bytes =
+        LLVMConstStringInContext2(e->context, constant->literal, (size_t)shape_bytes(constant->shape), true);
+    LLVMValueRef global =
+        LLVMAddGlobalInAddressSpace(e->module, LLVMTypeOf(bytes), "constant", e->target->global_space);
     LLVMSetInitializer(global, bytes);
     LLVMSetGlobalConstant(global, true);
     LLVMSetLinkage(global, LLVMPrivateLinkage);
@@ -46,12 +50,14 @@ static Val constant_at(Emitter *e, const Instr *constant, const Index *index)
 
 static Val iota_at(Emitter *e, const Instr *iota, const Index *index)
 {
-    const Index *position = index_coordinate(&e->pool, index, instr_dims(iota), (int)attr_int(iota, A_IOTA_DIMENSION));
+    const Index *position =
+        index_coordinate(&e->pool, index, instr_dims(iota), (int)attr_int(iota, A_IOTA_DIMENSION));
     LLVMValueRef value = index_value(e, position);
     ElemType from = position->max <= INT16_MAX ? TYPE_S16 : position->max <= INT32_MAX ? TYPE_S32 : TYPE_S64;
     if (type_is(instr_type(iota), KINDS_INTEGER))
         return (Val){.re = ir_resize(e, value, type_info[instr_type(iota)].bits, false)};
-    return emit_convert(e, instr_type(iota), from, (Val){.re = ir_resize(e, value, type_info[from].bits, false)});
+    return emit_convert(e, instr_type(iota), from,
+                        (Val){.re = ir_resize(e, value, type_info[from].bits, false)});
 }
 
 /* Part `index` of an array, where a complex element has two. */
@@ -60,7 +66,8 @@ static LLVMValueRef part_bits(Emitter *e, const Instr *instr, const Index *index
     ElemType type = instr_type(instr), part = type_part(type);
     Val value = emit_value(e, instr, type == part ? index : index_div(&e->pool, index, 2));
     if (value.im)
-        value = (Val){.re = ir_select(e, index_within(e, index_mod(&e->pool, index, 2), 0, 0), value.re, value.im)};
+        value = (Val){
+            .re = ir_select(e, index_within(e, index_mod(&e->pool, index, 2), 0, 0), value.re, value.im)};
     return ir_resize(e, emit_encode(e, part, value), type_info[part].bits, false);
 }
 
@@ -74,10 +81,12 @@ static Val bitcast_part(Emitter *e, const Instr *instr, const Index *index)
     if (from >= to) {
         const Index *shift = index_affine(&e->pool, to, index_mod(&e->pool, index, from / to), 0);
         bits = part_bits(e, operand, index_div(&e->pool, index, from / to));
-        bits = ir_resize(e, ir_binary(e, LLVMLShr, bits, ir_resize(e, index_value(e, shift), from, false)), to, false);
+        bits = ir_resize(e, ir_binary(e, LLVMLShr, bits, ir_resize(e, index_value(e, shift), from, false)),
+                         to, false);
     }
     for (int i = 0; from < to && i < to / from; i++) {
-        LLVMValueRef piece = ir_resize(e, part_bits(e, operand, index_affine(&e->pool, to / from, index, i)), to, false);
+        LLVMValueRef piece =
+            ir_resize(e, part_bits(e, operand, index_affine(&e->pool, to / from, index, i)), to, false);
         bits = i ? ir_binary(e, LLVMOr, bits, ir_with_int(e, LLVMShl, piece, (int64_t)i * from)) : piece;
     }
     return emit_decode(e, part, ir_resize(e, bits, 8 * type_size(part), false));
@@ -87,7 +96,8 @@ static Val bitcast_at(Emitter *e, const Instr *instr, const Index *index)
 {
     if (!type_is(instr_type(instr), KIND_COMPLEX))
         return bitcast_part(e, instr, index);
-    return (Val){bitcast_part(e, instr, index_affine(&e->pool, 2, index, 0)).re, bitcast_part(e, instr, index_affine(&e->pool, 2, index, 1)).re, NULL};
+    return (Val){bitcast_part(e, instr, index_affine(&e->pool, 2, index, 0)).re,
+                 bitcast_part(e, instr, index_affine(&e->pool, 2, index, 1)).re, NULL};
 }
 
 static Val *operands_at(Emitter *e, const Instr *instr, const Index *index)
@@ -103,7 +113,8 @@ static const Val *compute(Emitter *e, const Instr *instr, const Index *index)
     switch (instr->op) {
     case OP_PARAMETER: {
         int64_t number = attr_int(instr, A_NUMBER);
-        return e->call->arguments ? &e->call->arguments[number] : one(e, emit_load(e, e->buffers[number], instr_type(instr), index));
+        return e->call->arguments ? &e->call->arguments[number]
+                                  : one(e, emit_load(e, e->buffers[number], instr_type(instr), index));
     }
     case OP_CONSTANT: return one(e, constant_at(e, instr, index));
     case OP_IOTA: return one(e, iota_at(e, instr, index));
@@ -114,7 +125,8 @@ static const Val *compute(Emitter *e, const Instr *instr, const Index *index)
     case OP_GET_TUPLE_ELEMENT: {
         const Instr *tuple = instr->operands[0];
         int64_t element = attr_int(instr, A_INDEX);
-        return tuple->op == OP_TUPLE ? emit_values(e, tuple->operands[element], index) : emit_values(e, tuple, index) + element;
+        return tuple->op == OP_TUPLE ? emit_values(e, tuple->operands[element], index)
+                                     : emit_values(e, tuple, index) + element;
     }
     case OP_MAP: return emit_call(e, instr_callee(instr, 0), operands_at(e, instr, index));
     case OP_REDUCE:
@@ -126,7 +138,9 @@ static const Val *compute(Emitter *e, const Instr *instr, const Index *index)
     default:
         if (index_is_view(instr))
             return emit_values(e, instr->operands[0], index_through_view(&e->pool, instr, index));
-        return one(e, op_has(instr->op, ELEMENTWISE) ? emit_elementwise(e, instr, operands_at(e, instr, index)) : emit_movement(e, instr, index));
+        return one(e, op_has(instr->op, ELEMENTWISE)
+                          ? emit_elementwise(e, instr, operands_at(e, instr, index))
+                          : emit_movement(e, instr, index));
     }
 }
 
@@ -143,7 +157,8 @@ const Val *emit_values(Emitter *e, const Instr *instr, const Index *index)
 Val emit_value(Emitter *e, const Instr *instr, const Index *index)
 {
     /* Whatever asks for an element of an empty array goes on to discard it. */
-    return instr->shape->count ? *emit_values(e, instr, index) : emit_constant(e, instr_type(instr), (Scalar){0});
+    return instr->shape->count ? *emit_values(e, instr, index)
+                               : emit_constant(e, instr_type(instr), (Scalar){0});
 }
 
 Val emit_scalar(Emitter *e, const Instr *instr)
@@ -155,7 +170,9 @@ const Val *emit_call(Emitter *e, const Computation *callee, const Val *arguments
 {
     const Call *caller = e->call;
     const Index *zero = index_constant(&e->pool, 0);
-    e->call = arena_copy(e->arena, &(Call){arena_copy(e->arena, arguments, (size_t)callee->parameters.len * sizeof(Val))}, sizeof(Call));
+    e->call = arena_copy(
+        e->arena, &(Call){arena_copy(e->arena, arguments, (size_t)callee->parameters.len * sizeof(Val))},
+        sizeof(Call));
     FOR_INSTRS (instr, callee) /* in order, so that a long computation does not become a deep recursion */
         if (instr->shape->count == 1)
             emit_values(e, instr, zero);

@@ -19,7 +19,8 @@ static LLVMTypeRef pointer_type(const Emitter *e)
 static LLVMValueRef load_at(Emitter *e, LLVMTypeRef type, LLVMValueRef base, size_t offset)
 {
     LLVMValueRef position = ir_i32(e, (int64_t)offset);
-    return LLVMBuildLoad2(e->builder, type, LLVMBuildGEP2(e->builder, ir_int_type(e, 8), base, &position, 1, ""), "");
+    return LLVMBuildLoad2(e->builder, type,
+                          LLVMBuildGEP2(e->builder, ir_int_type(e, 8), base, &position, 1, ""), "");
 }
 
 static LLVMValueRef lane(const Emitter *e)
@@ -30,11 +31,14 @@ static LLVMValueRef lane(const Emitter *e)
 static void begin_kernel(Emitter *e, const char *name, int count)
 {
     LLVMTypeRef pointer = pointer_type(e);
-    e->function = LLVMAddFunction(e->module, name, LLVMFunctionType(LLVMVoidTypeInContext(e->context), (LLVMTypeRef[]){pointer, pointer}, 2, false));
+    e->function = LLVMAddFunction(
+        e->module, name,
+        LLVMFunctionType(LLVMVoidTypeInContext(e->context), (LLVMTypeRef[]){pointer, pointer}, 2, false));
     LLVMPositionBuilderAtEnd(e->builder, LLVMAppendBasicBlockInContext(e->context, e->function, ""));
     for (int i = 0; i <= count; i++) {
         LLVMValueRef argument = load_at(e, pointer, LLVMGetParam(e->function, 0), (size_t)i * sizeof(void *));
-        *(i < count ? &e->buffers[i] : &e->number) = load_at(e, i < count ? pointer : ir_int_type(e, 64), argument, 0);
+        *(i < count ? &e->buffers[i] : &e->number) =
+            load_at(e, i < count ? pointer : ir_int_type(e, 64), argument, 0);
     }
 }
 
@@ -56,26 +60,39 @@ static LLVMValueRef block_id(Emitter *e)
 static LLVMValueRef shared_memory(Emitter *e, int offset, int bytes)
 {
     (void)bytes;
-    LLVMValueRef position = ir_i32(e, offset), base = load_at(e, pointer_type(e), lane(e), offsetof(HostLane, shared));
+    LLVMValueRef position = ir_i32(e, offset),
+                 base = load_at(e, pointer_type(e), lane(e), offsetof(HostLane, shared));
     return LLVMBuildGEP2(e->builder, ir_int_type(e, 8), base, &position, 1, "");
 }
 
 static void barrier(Emitter *e)
 {
-    LLVMTypeRef type = LLVMFunctionType(LLVMVoidTypeInContext(e->context), (LLVMTypeRef[]){pointer_type(e)}, 1, false);
-    LLVMBuildCall2(e->builder, type, load_at(e, pointer_type(e), lane(e), offsetof(HostLane, barrier)), (LLVMValueRef[]){lane(e)}, 1, "");
+    LLVMTypeRef type =
+        LLVMFunctionType(LLVMVoidTypeInContext(e->context), (LLVMTypeRef[]){pointer_type(e)}, 1, false);
+    LLVMBuildCall2(e->builder, type, load_at(e, pointer_type(e), lane(e), offsetof(HostLane, barrier)),
+                   (LLVMValueRef[]){lane(e)}, 1, "");
 }
 
 static LLVMValueRef shuffle_xor(Emitter *e, LLVMValueRef value, int mask)
 {
-    LLVMTypeRef word = ir_int_type(e, 32), type = LLVMFunctionType(word, (LLVMTypeRef[]){pointer_type(e), word, word}, 3, false);
+    LLVMTypeRef word = ir_int_type(e, 32),
+                type = LLVMFunctionType(word, (LLVMTypeRef[]){pointer_type(e), word, word}, 3, false);
     LLVMValueRef arguments[] = {lane(e), value, ir_with_int(e, LLVMXor, thread_id(e), mask)};
-    return LLVMBuildCall2(e->builder, type, load_at(e, pointer_type(e), lane(e), offsetof(HostLane, shuffle)), arguments, 3, "");
+    return LLVMBuildCall2(e->builder, type, load_at(e, pointer_type(e), lane(e), offsetof(HostLane, shuffle)),
+                          arguments, 3, "");
 }
 
 /* libclc's NVPTX copy calls only generic intrinsics, so it serves here too. */
 const Target target_host = {
-    .name = "host", .initialize = initialize, .math_library = bitcode_nvptx, .atomic_scope = "",
-    .begin_kernel = begin_kernel, .finish_kernel = finish_kernel, .thread_id = thread_id, .block_id = block_id,
-    .shared_memory = shared_memory, .barrier = barrier, .shuffle_xor = shuffle_xor,
+    .name = "host",
+    .initialize = initialize,
+    .math_library = bitcode_nvptx,
+    .atomic_scope = "",
+    .begin_kernel = begin_kernel,
+    .finish_kernel = finish_kernel,
+    .thread_id = thread_id,
+    .block_id = block_id,
+    .shared_memory = shared_memory,
+    .barrier = barrier,
+    .shuffle_xor = shuffle_xor,
 };

@@ -35,7 +35,8 @@ static LLVMValueRef block_id(Emitter *e)
 
 static void barrier(Emitter *e)
 {
-    ir_call(e, "llvm.nvvm.barrier.cta.sync.aligned.all", LLVMVoidTypeInContext(e->context), (LLVMValueRef[]){ir_i32(e, 0)}, 1);
+    ir_call(e, "llvm.nvvm.barrier.cta.sync.aligned.all", LLVMVoidTypeInContext(e->context),
+            (LLVMValueRef[]){ir_i32(e, 0)}, 1);
 }
 
 static LLVMValueRef shuffle_xor(Emitter *e, LLVMValueRef value, int mask)
@@ -45,8 +46,20 @@ static LLVMValueRef shuffle_xor(Emitter *e, LLVMValueRef value, int mask)
 }
 
 const Target target_nvptx = {
-    .name = "nvptx", .triple = "nvptx64-nvidia-cuda", .initialize = initialize, .math_library = bitcode_nvptx,
-    .loads_assembly = true, .global_space = 1, .atomic_scope = "device", .converts_f16 = true, .converts_bf16 = true,
-    .begin_kernel = begin_kernel, .finish_kernel = finish_kernel, .thread_id = thread_id, .block_id = block_id,
-    .shared_memory = target_gpu_shared_memory, .barrier = barrier, .shuffle_xor = shuffle_xor,
+    .name = "nvptx",
+    .triple = "nvptx64-nvidia-cuda",
+    .initialize = initialize,
+    .math_library = bitcode_nvptx,
+    .loads_assembly = true,
+    .global_space = 1,
+    .atomic_scope = "device",
+    .converts_f16 = true,
+    .converts_bf16 = true,
+    .begin_kernel = begin_kernel,
+    .finish_kernel = finish_kernel,
+    .thread_id = thread_id,
+    .block_id = block_id,
+    .shared_memory = target_gpu_shared_memory,
+    .barrier = barrier,
+    .shuffle_xor = shuffle_xor,
 };

@@ -109,7 +109,9 @@ static bool eval_on_arrays(const Operation *op)
     case OP_CHOLESKY:
     case OP_TRIANGULAR_SOLVE: return eval_linear(op);
     default:
-        return op_has(instr->op, ELEMENTWISE) ? eval_elementwise(op) : op_has(instr->op, MOVES) ? eval_movement(op) : eval_reduction(op);
+        return op_has(instr->op, ELEMENTWISE) ? eval_elementwise(op)
+               : op_has(instr->op, MOVES)     ? eval_movement(op)
+                                              : eval_reduction(op);
     }
 }
 
@@ -247,7 +249,8 @@ static bool runs_in_registers(const Instr *instr)
     if (instr->op == OP_TUPLE)
         return instr == instr->parent->root;
     return shape_is_array(instr->shape) && !instr_dims(instr).len && !instr_is_opaque(instr) &&
-           (op_has(instr->op, ELEMENTWISE) || instr->op == OP_PARAMETER || (instr->op == OP_CONSTANT && instr->literal));
+           (op_has(instr->op, ELEMENTWISE) || instr->op == OP_PARAMETER ||
+            (instr->op == OP_CONSTANT && instr->literal));
 }
 
 ScalarFunction scalar_function(const Operation *op, int callee)
@@ -293,7 +296,8 @@ static void call_in_registers(const ScalarFunction *f, const Scalar *arguments, 
 void scalar_call(ScalarFunction *f, const Scalar *arguments, Scalar *results)
 {
     if (f->wide) {
-        results->re = f->wide == OP_ADD ? arguments[0].re + arguments[1].re : arguments[0].re * arguments[1].re;
+        results->re =
+            f->wide == OP_ADD ? arguments[0].re + arguments[1].re : arguments[0].re * arguments[1].re;
     } else if (f->registers) {
         call_in_registers(f, arguments, results);
     } else if (!f->failed) {

@@ -11,7 +11,7 @@
 typedef struct {
     Module *module;
     Diag *diag;
-    Map expansions;     /* of library calls, by instruction */
+    Map expansions; /* of library calls, by instruction */
     Arena arena;
     uint64_t rng_state;
 } Evaluator;
@@ -33,7 +33,7 @@ typedef struct {
     Computation *computation;
     Scalar *registers; /* NULL if it needs the general evaluator */
     Array *arguments, *results;
-    Opcode wide;       /* set if it is a floating sum or product, which is not rounded at each step */
+    Opcode wide; /* set if it is a floating sum or product, which is not rounded at each step */
     bool failed;
 } ScalarFunction;
 

@@ -51,7 +51,8 @@ static void eval_dot(const Operation *op)
     for (int side = 0; side < 2; side++) {
         DotDims dims = dims_dot(arena, op->instr, side);
         Ints extents = op->in[side].shape->dims;
-        rows[side] = widen(op, &op->in[side], type, ints_concat(arena, ints_concat(arena, dims.batch, dims.free), dims.contracting));
+        rows[side] = widen(op, &op->in[side], type,
+                           ints_concat(arena, ints_concat(arena, dims.batch, dims.free), dims.contracting));
         free[side] = ints_product(ints_pick(arena, extents, dims.free));
         depth = ints_product(ints_pick(arena, extents, dims.contracting));
     }
@@ -67,22 +68,29 @@ static void eval_convolution(const Operation *op)
     Arena *arena = op->scratch;
     const Instr *conv = op->instr;
     ElemType type = wide_type(op);
-    Ints in = attr_ints(conv, A_INPUT_DIMS), kernel = attr_ints(conv, A_KERNEL_DIMS), out = attr_ints(conv, A_OUTPUT_DIMS);
+    Ints in = attr_ints(conv, A_INPUT_DIMS), kernel = attr_ints(conv, A_KERNEL_DIMS),
+         out = attr_ints(conv, A_OUTPUT_DIMS);
     int spatial = in.len - 2;
     /* The input becomes [batch, spatial..., feature], and the kernel [output, spatial..., input]. */
-    Ints in_order = ints_concat(arena, ints_concat(arena, INTS(in.at[0]), (Ints){in.at + 2, spatial}), INTS(in.at[1]));
+    Ints in_order =
+        ints_concat(arena, ints_concat(arena, INTS(in.at[0]), (Ints){in.at + 2, spatial}), INTS(in.at[1]));
     const Scalar *x = widen(op, op->in, type, in_order);
-    const Scalar *w = widen(op, &op->in[1], type, ints_concat(arena, (Ints){kernel.at + 1, spatial + 1}, INTS(kernel.at[0])));
-    Ints extents = ints_pick(arena, op->in->shape->dims, in), results = op->out->shape->dims, size = attr_ints(conv, A_SIZE);
-    int64_t depth = op->in[1].shape->dims.at[kernel.at[0]], taps = ints_product(size), outputs = results.at[out.at[1]];
-    int64_t per_feature_group = outputs / attr_int(conv, A_FEATURE_GROUP_COUNT), per_batch_group = outputs / attr_int(conv, A_BATCH_GROUP_COUNT);
+    const Scalar *w = widen(op, &op->in[1], type,
+                            ints_concat(arena, (Ints){kernel.at + 1, spatial + 1}, INTS(kernel.at[0])));
+    Ints extents = ints_pick(arena, op->in->shape->dims, in), results = op->out->shape->dims,
+         size = attr_ints(conv, A_SIZE);
+    int64_t depth = op->in[1].shape->dims.at[kernel.at[0]], taps = ints_product(size),
+            outputs = results.at[out.at[1]];
+    int64_t per_feature_group = outputs / attr_int(conv, A_FEATURE_GROUP_COUNT),
+            per_batch_group = outputs / attr_int(conv, A_BATCH_GROUP_COUNT);
     WindowDim window[MAX_RANK];
     for (int d = 0; d < spatial; d++)
         window[d] = dims_window(conv, d);
 
     int64_t index[MAX_RANK] = {0}, tap[MAX_RANK] = {0};
     for (int64_t i = 0; i < op->out->shape->count; i++, index_next(index, results)) {
-        int64_t feature = index[out.at[1]], batch = feature / per_batch_group * results.at[out.at[0]] + index[out.at[0]];
+        int64_t feature = index[out.at[1]],
+                batch = feature / per_batch_group * results.at[out.at[0]] + index[out.at[0]];
         Scalar sum = {0};
         for (int64_t t = 0; t < taps; t++, index_next(tap, size)) {
             int64_t at = batch;
@@ -92,7 +100,8 @@ static void eval_convolution(const Operation *op)
                 at = source < 0 ? -1 : at * extents.at[d + 2] + source;
             }
             if (at >= 0)
-                sum = add_products(type, sum, x + at * extents.at[1] + feature / per_feature_group * depth, w + (feature * taps + t) * depth, depth);
+                sum = add_products(type, sum, x + at * extents.at[1] + feature / per_feature_group * depth,
+                                   w + (feature * taps + t) * depth, depth);
         }
         array_set(op->out, i, scalar_convert(op->out->shape->type, type, sum));
     }
@@ -100,7 +109,8 @@ static void eval_convolution(const Operation *op)
 
 /* The transform of length n along one axis, which goes from dims[axis] elements to `kept`.
  * An input shorter than n is the first half of a conjugate-symmetric one. */
-static Scalar *transform_axis(Arena *arena, const Scalar *x, int64_t *dims, int rank, int axis, int64_t n, int64_t kept, bool inverse)
+static Scalar *transform_axis(Arena *arena, const Scalar *x, int64_t *dims, int rank, int axis, int64_t n,
+                              int64_t kept, bool inverse)
 {
     int64_t given = dims[axis], inner = ints_strides(arena, (Ints){dims, rank}).at[axis];
     dims[axis] = kept;
@@ -112,7 +122,8 @@ static Scalar *transform_axis(Arena *arena, const Scalar *x, int64_t *dims, int 
         const Scalar *line = x + i / inner / kept * given * inner + i % inner;
         double complex sum = 0;
         for (int64_t j = 0, turn = 0; j < n; j++, turn = (turn + i / inner % kept) % n)
-            sum += (j < given ? as_complex(line[j * inner]) : conj(as_complex(line[(n - j) * inner]))) * as_complex(roots[turn]);
+            sum += (j < given ? as_complex(line[j * inner]) : conj(as_complex(line[(n - j) * inner]))) *
+                   as_complex(roots[turn]);
         y[i] = from_complex(inverse ? sum / (double)n : sum);
     }
     return y;
@@ -125,8 +136,8 @@ static void eval_fft(const Operation *op)
     Scalar *x = widen(op, op->in, TYPE_C128, ints_range(op->scratch, 0, dims.len));
     for (int i = 0; i < length.len; i++) {
         int axis = dims.len - length.len + i;
-        x = transform_axis(op->scratch, x, (int64_t *)dims.at, dims.len, axis, length.at[i], op->out->shape->dims.at[axis],
-                           kind == FFT_INVERSE || kind == FFT_INVERSE_REAL);
+        x = transform_axis(op->scratch, x, (int64_t *)dims.at, dims.len, axis, length.at[i],
+                           op->out->shape->dims.at[axis], kind == FFT_INVERSE || kind == FFT_INVERSE_REAL);
     }
     for (int64_t i = 0; i < op->out->shape->count; i++)
         array_set(op->out, i, x[i]);
@@ -141,7 +152,8 @@ typedef struct {
 
 static Matrix matrix_view(Scalar *at, int64_t columns, bool transposed, bool conjugate, const Shape *shape)
 {
-    return (Matrix){at, transposed ? 1 : columns, transposed ? columns : 1, conjugate, !type_is(shape->type, KIND_COMPLEX)};
+    return (Matrix){at, transposed ? 1 : columns, transposed ? columns : 1, conjugate,
+                    !type_is(shape->type, KIND_COMPLEX)};
 }
 
 static double complex get(Matrix m, int64_t row, int64_t column)
@@ -152,7 +164,9 @@ static double complex get(Matrix m, int64_t row, int64_t column)
 
 static void set(Matrix m, int64_t row, int64_t column, double complex value)
 {
-    m.at[row * m.row_stride + column * m.column_stride] = from_complex(m.real ? creal(value) : m.conjugate ? conj(value) : value);
+    m.at[row * m.row_stride + column * m.column_stride] = from_complex(m.real        ? creal(value)
+                                                                       : m.conjugate ? conj(value)
+                                                                                     : value);
 }
 
 /* In place. A matrix that is not positive definite gives NaNs. */
@@ -189,19 +203,23 @@ static void eval_triangular(const Operation *op)
     const Instr *instr = op->instr;
     const Shape *shape = op->out->shape;
     Ints all = ints_range(op->scratch, 0, shape->dims.len);
-    int64_t rows = shape->dims.at[all.len - 2], columns = shape->dims.at[all.len - 1], n = op->in->shape->dims.at[all.len - 1];
+    int64_t rows = shape->dims.at[all.len - 2], columns = shape->dims.at[all.len - 1],
+            n = op->in->shape->dims.at[all.len - 1];
     bool lower = attr_int(instr, A_LOWER);
-    Scalar *a = widen(op, op->in, TYPE_C128, all), *x = instr->op == OP_CHOLESKY ? a : widen(op, &op->in[1], TYPE_C128, all);
+    Scalar *a = widen(op, op->in, TYPE_C128, all),
+           *x = instr->op == OP_CHOLESKY ? a : widen(op, &op->in[1], TYPE_C128, all);
     for (int64_t batch = 0; batch < shape->count / (rows * columns); batch++) {
         if (instr->op == OP_CHOLESKY) {
             factor_lower(matrix_view(a + batch * n * n, n, !lower, !lower, shape), n);
             continue;
         }
         /* x a = b is the transpose of a' x' = b'. */
-        bool left = attr_int(instr, A_LEFT_SIDE), transposed = (attr_int(instr, A_TRANSPOSE_A) != TRANSPOSE_NONE) == left;
-        substitute(matrix_view(a + batch * n * n, n, transposed, attr_int(instr, A_TRANSPOSE_A) == TRANSPOSE_ADJOINT, shape),
-                   matrix_view(x + batch * rows * columns, columns, !left, false, shape), n, left ? columns : rows,
-                   lower != transposed, attr_int(instr, A_UNIT_DIAGONAL));
+        bool left = attr_int(instr, A_LEFT_SIDE),
+             transposed = (attr_int(instr, A_TRANSPOSE_A) != TRANSPOSE_NONE) == left;
+        substitute(matrix_view(a + batch * n * n, n, transposed,
+                               attr_int(instr, A_TRANSPOSE_A) == TRANSPOSE_ADJOINT, shape),
+                   matrix_view(x + batch * rows * columns, columns, !left, false, shape), n,
+                   left ? columns : rows, lower != transposed, attr_int(instr, A_UNIT_DIAGONAL));
     }
     for (int64_t i = 0; i < shape->count; i++)
         array_set(op->out, i, x[i]);

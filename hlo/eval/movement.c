@@ -76,7 +76,8 @@ static void eval_placement(const Operation *op)
     } else {
         memcpy(op->out->data, op->in->data, (size_t)shape_bytes(shape));
         for (int d = 0; d < shape->dims.len; d++)
-            starts[d] = clamp64(index_value(&op->in[2 + d], 0), 0, shape->dims.at[d] - op->in[1].shape->dims.at[d]);
+            starts[d] =
+                clamp64(index_value(&op->in[2 + d], 0), 0, shape->dims.at[d] - op->in[1].shape->dims.at[d]);
         place(op->out, &op->in[1], starts, NULL);
     }
 }
@@ -109,7 +110,8 @@ static void eval_gather(const Operation *op)
 {
     IndexingDims dims = dims_indexing(op->scratch, op->instr);
     int64_t index[MAX_RANK] = {0};
-    for (int64_t i = 0; op->in->shape->count && i < op->out->shape->count; i++, index_next(index, dims.slices_dims))
+    for (int64_t i = 0; op->in->shape->count && i < op->out->shape->count;
+         i++, index_next(index, dims.slices_dims))
         copy_element(op->out, i, op->in, locate(&dims, &op->in[1], index, true));
 }
 
@@ -123,7 +125,8 @@ bool eval_scatter(const Operation *op)
     for (int k = 0; k < count; k++)
         memcpy(op->out[k].data, op->in[k].data, (size_t)shape_bytes(op->in[k].shape));
     /* One index vector after another, so that of two writes to one place the later vector's stays. */
-    Ints order = ints_concat(op->scratch, dims.outer, dims.window), extents = ints_pick(op->scratch, dims.slices_dims, order);
+    Ints order = ints_concat(op->scratch, dims.outer, dims.window),
+         extents = ints_pick(op->scratch, dims.slices_dims, order);
     int64_t counter[MAX_RANK] = {0}, index[MAX_RANK] = {0};
     for (int64_t i = 0; i < updates->shape->count; i++, index_next(counter, extents)) {
         for (int d = 0; d < order.len; d++)
@@ -145,15 +148,18 @@ bool eval_scatter(const Operation *op)
 static void eval_iota(const Operation *op)
 {
     const Shape *shape = op->out->shape;
-    int64_t axis = attr_int(op->instr, A_IOTA_DIMENSION), stride = ints_strides(op->scratch, shape->dims).at[axis];
+    int64_t axis = attr_int(op->instr, A_IOTA_DIMENSION),
+            stride = ints_strides(op->scratch, shape->dims).at[axis];
     for (int64_t i = 0; i < shape->count; i++)
-        array_set(op->out, i, scalar_convert(shape->type, TYPE_S64, (Scalar){.i = i / stride % shape->dims.at[axis]}));
+        array_set(op->out, i,
+                  scalar_convert(shape->type, TYPE_S64, (Scalar){.i = i / stride % shape->dims.at[axis]}));
 }
 
 /* Elements narrower than a byte have one each in memory, but are packed for a bitcast. */
 static void eval_bitcast_convert(const Operation *op)
 {
-    int from = (int)min64(type_info[op->in->shape->type].bits, 8), to = (int)min64(type_info[op->out->shape->type].bits, 8);
+    int from = (int)min64(type_info[op->in->shape->type].bits, 8),
+        to = (int)min64(type_info[op->out->shape->type].bits, 8);
     const uint8_t *in = op->in->data;
     uint8_t *out = op->out->data;
     if (from == to)

@@ -39,7 +39,8 @@ static uint64_t philox(uint64_t key, uint64_t low, uint64_t high, uint64_t posit
 
 static void store_bits(const Array *array, int64_t i, uint64_t bits)
 {
-    scalar_store(type_integer(false, type_info[array->shape->type].bits), array->data, i, (Scalar){.u = bits});
+    scalar_store(type_integer(false, type_info[array->shape->type].bits), array->data, i,
+                 (Scalar){.u = bits});
 }
 
 /* Returns the counters used. Two narrow elements that neighbour along one dimension share one. */
@@ -53,9 +54,11 @@ static uint64_t fill_threefry(const Operation *op, uint64_t key, uint64_t counte
         return (uint64_t)out->shape->count;
     }
     int axis = dims_paired_axis(dims);
-    int64_t length = dims.at[axis], half = ceil_div(length, 2), inner = ints_strides(op->scratch, dims).at[axis];
+    int64_t length = dims.at[axis], half = ceil_div(length, 2),
+            inner = ints_strides(op->scratch, dims).at[axis];
     for (int64_t i = 0; i < out->shape->count; i++) {
-        int64_t along = i / inner % length, pair = (i / inner / length * half + along / 2) * inner + i % inner;
+        int64_t along = i / inner % length,
+                pair = (i / inner / length * half + along / 2) * inner + i % inner;
         store_bits(out, i, threefry(key, counter + (uint64_t)pair) >> (along % 2 * 32));
     }
     return (uint64_t)(out->shape->count / length * half);
@@ -74,7 +77,9 @@ static void generate_bits(const Operation *op)
     bool long_counter = op->in->shape->count == 3;
     int64_t per_word = type_size(out->shape->type) == 8 ? 1 : 2;
     for (int64_t i = 0; i < out->shape->count; i++)
-        store_bits(out, i, philox(state[0], state[1], state[long_counter ? 2 : 0], (uint64_t)(i / per_word)) >> (i % per_word * 32));
+        store_bits(out, i,
+                   philox(state[0], state[1], state[long_counter ? 2 : 0], (uint64_t)(i / per_word)) >>
+                       (i % per_word * 32));
     next[1] += (uint64_t)ceil_div(out->shape->count, 2 * per_word);
     if (long_counter)
         next[2] += next[1] < state[1];
@@ -91,7 +96,8 @@ static void draw(const Operation *op, uint64_t counter)
         if (!type_is(type, KIND_FLOAT)) {
             value.u = a.u + (b.u == a.u ? bits : bits % (b.u - a.u));
         } else if (attr_int(op->instr, A_DISTRIBUTION) == DISTRIBUTION_UNIFORM) {
-            value = scalar_narrow(type, (Scalar){.re = a.re + (b.re - a.re) * (double)(bits >> 11) * 0x1p-53});
+            value =
+                scalar_narrow(type, (Scalar){.re = a.re + (b.re - a.re) * (double)(bits >> 11) * 0x1p-53});
             value.re = value.re < b.re ? value.re : a.re;
         } else {
             double radius = sqrt(-2 * log((double)((bits >> 32) + 1) * 0x1p-32));

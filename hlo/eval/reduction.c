@@ -16,7 +16,8 @@ static Walk *walk_new(const Operation *op, Ints *outer)
 {
     Walk *walk = NEW(op->scratch, Walk);
     Ints dims = op->in->shape->dims;
-    int64_t *taps = NEW_ARRAY(op->scratch, int64_t, dims.len), *extents = NEW_ARRAY(op->scratch, int64_t, dims.len);
+    int64_t *taps = NEW_ARRAY(op->scratch, int64_t, dims.len),
+            *extents = NEW_ARRAY(op->scratch, int64_t, dims.len);
     for (int d = 0; d < dims.len; d++) {
         if (op->instr->op == OP_REDUCE) {
             bool reduced = ints_contain(attr_ints(op->instr, A_DIMENSIONS), d);
@@ -142,7 +143,8 @@ static void merge_sort(Sorter *s, int64_t *items, int64_t *spare, int64_t count)
     merge_sort(s, items, spare, half);
     merge_sort(s, items + half, spare, count - half);
     for (int64_t i = 0, left = 0, right = half; i < count; i++)
-        spare[i] = left == half || (right < count && precedes(s, items[right], items[left])) ? items[right++] : items[left++];
+        spare[i] = left == half || (right < count && precedes(s, items[right], items[left])) ? items[right++]
+                                                                                             : items[left++];
     memcpy(items, spare, (size_t)count * sizeof *items);
 }
 
@@ -151,8 +153,10 @@ static bool eval_sort(const Operation *op)
     bool topk = op->instr->op == OP_TOPK;
     Ints dims = op->in->shape->dims;
     int64_t axis = topk ? dims.len - 1 : attr_ints(op->instr, A_DIMENSIONS).at[0];
-    int64_t length = dims.at[axis], kept = op->out->shape->dims.at[axis], step = ints_strides(op->scratch, dims).at[axis];
-    Sorter sorter = {op, topk ? (ScalarFunction){0} : scalar_function(op, 0), NEW_ARRAY(op->scratch, Scalar, 2 * op->instr->arity)};
+    int64_t length = dims.at[axis], kept = op->out->shape->dims.at[axis],
+            step = ints_strides(op->scratch, dims).at[axis];
+    Sorter sorter = {op, topk ? (ScalarFunction){0} : scalar_function(op, 0),
+                     NEW_ARRAY(op->scratch, Scalar, 2 * op->instr->arity)};
     int64_t *items = NEW_ARRAY(op->scratch, int64_t, 2 * length);
     for (int64_t row = 0; row < op->in->shape->count / length; row++) {
         int64_t first = row / step * step * length + row % step, out = row / step * step * kept + row % step;
@@ -203,14 +207,17 @@ static void normalize_channel(const Operation *op, Channel c, double epsilon)
         set_real(&op->out[1], c.feature, mean);
         set_real(&op->out[2], c.feature, variance);
     }
-    double scale = real_at(&op->in[1], c.feature) / sqrt(variance + epsilon), offset = real_at(&op->in[2], c.feature);
+    double scale = real_at(&op->in[1], c.feature) / sqrt(variance + epsilon),
+           offset = real_at(&op->in[2], c.feature);
     for (int64_t i = 0; i < c.count; i++)
-        set_real(op->out, channel_offset(c, i), (real_at(op->in, channel_offset(c, i)) - mean) * scale + offset);
+        set_real(op->out, channel_offset(c, i),
+                 (real_at(op->in, channel_offset(c, i)) - mean) * scale + offset);
 }
 
 static void differentiate_channel(const Operation *op, Channel c, double epsilon)
 {
-    double mean = real_at(&op->in[2], c.feature), inverse = 1 / sqrt(real_at(&op->in[3], c.feature) + epsilon);
+    double mean = real_at(&op->in[2], c.feature),
+           inverse = 1 / sqrt(real_at(&op->in[3], c.feature) + epsilon);
     double sum = 0, weighted = 0;
     for (int64_t i = 0; i < c.count; i++) {
         int64_t at = channel_offset(c, i);
@@ -221,7 +228,8 @@ static void differentiate_channel(const Operation *op, Channel c, double epsilon
     set_real(&op->out[2], c.feature, sum);
     for (int64_t i = 0; i < c.count; i++) {
         int64_t at = channel_offset(c, i);
-        double centered = real_at(&op->in[4], at) - (sum + (real_at(op->in, at) - mean) * inverse * weighted) / (double)c.count;
+        double centered = real_at(&op->in[4], at) -
+                          (sum + (real_at(op->in, at) - mean) * inverse * weighted) / (double)c.count;
         set_real(op->out, at, real_at(&op->in[1], c.feature) * inverse * centered);
     }
 }
@@ -230,9 +238,11 @@ static bool eval_batch_norm(const Operation *op)
 {
     Ints dims = op->in->shape->dims;
     int64_t axis = attr_int(op->instr, A_FEATURE_INDEX);
-    Channel c = {0, dims.at[axis], ints_strides(op->scratch, dims).at[axis], op->in->shape->count / dims.at[axis]};
+    Channel c = {0, dims.at[axis], ints_strides(op->scratch, dims).at[axis],
+                 op->in->shape->count / dims.at[axis]};
     for (; c.feature < c.features; c.feature++)
-        (op->instr->op == OP_BATCH_NORM_GRAD ? differentiate_channel : normalize_channel)(op, c, attr_of(op->instr, A_EPSILON)->number.re);
+        (op->instr->op == OP_BATCH_NORM_GRAD ? differentiate_channel : normalize_channel)(
+            op, c, attr_of(op->instr, A_EPSILON)->number.re);
     return true;
 }
 

@@ -55,7 +55,8 @@ static uint64_t integer_op(Opcode op, ElemType type, Scalar x, Scalar y)
     case OP_REMAINDER: return integer_divide(x, y, is_signed, true);
     case OP_SHIFT_LEFT: return shift < (uint64_t)bits ? x.u << shift : 0;
     case OP_SHIFT_RIGHT_LOGICAL: return shift < (uint64_t)bits ? own >> shift : 0;
-    case OP_SHIFT_RIGHT_ARITHMETIC: return (uint64_t)((int64_t)(x.u << spare) >> (shift < (uint64_t)bits ? (uint64_t)spare + shift : 63));
+    case OP_SHIFT_RIGHT_ARITHMETIC:
+        return (uint64_t)((int64_t)(x.u << spare) >> (shift < (uint64_t)bits ? (uint64_t)spare + shift : 63));
     case OP_SUBTRACT: return x.u - y.u;
     default: return x.u ^ y.u;
     }
@@ -63,12 +64,29 @@ static uint64_t integer_op(Opcode op, ElemType type, Scalar x, Scalar y)
 
 static double float_op(Opcode op, double x, double y)
 {
-    static double (*const functions[OP_COUNT])(double) = {
-        [OP_ABS] = fabs,    [OP_ACOS] = acos,   [OP_ACOSH] = acosh, [OP_ASIN] = asin,   [OP_ASINH] = asinh,
-        [OP_ATANH] = atanh, [OP_CBRT] = cbrt,   [OP_CEIL] = ceil,   [OP_COS] = cos,     [OP_COSH] = cosh,
-        [OP_ERF] = erf,     [OP_EXP] = exp,     [OP_EXPM1] = expm1, [OP_FLOOR] = floor, [OP_LOG] = log,
-        [OP_LOG1P] = log1p, [OP_SIN] = sin,     [OP_SINH] = sinh,   [OP_SQRT] = sqrt,   [OP_TAN] = tan,
-        [OP_TANH] = tanh,   [OP_ROUND_AFZ] = round, [OP_ROUND_EVEN] = nearbyint};
+    static double (*const functions[OP_COUNT])(double) = {[OP_ABS] = fabs,
+                                                          [OP_ACOS] = acos,
+                                                          [OP_ACOSH] = acosh,
+                                                          [OP_ASIN] = asin,
+                                                          [OP_ASINH] = asinh,
+                                                          [OP_ATANH] = atanh,
+                                                          [OP_CBRT] = cbrt,
+                                                          [OP_CEIL] = ceil,
+                                                          [OP_COS] = cos,
+                                                          [OP_COSH] = cosh,
+                                                          [OP_ERF] = erf,
+                                                          [OP_EXP] = exp,
+                                                          [OP_EXPM1] = expm1,
+                                                          [OP_FLOOR] = floor,
+                                                          [OP_LOG] = log,
+                                                          [OP_LOG1P] = log1p,
+                                                          [OP_SIN] = sin,
+                                                          [OP_SINH] = sinh,
+                                                          [OP_SQRT] = sqrt,
+                                                          [OP_TAN] = tan,
+                                                          [OP_TANH] = tanh,
+                                                          [OP_ROUND_AFZ] = round,
+                                                          [OP_ROUND_EVEN] = nearbyint};
     switch (op) {
     case OP_IMAG: return 0;
     case OP_REAL: return x;
@@ -92,7 +110,8 @@ static double float_op(Opcode op, double x, double y)
 static double complex complex_expm1(Scalar z)
 {
     double half = sin(z.im / 2);
-    return __builtin_complex(expm1(z.re) * cos(z.im) - 2 * half * half, z.im == 0 ? z.im : exp(z.re) * sin(z.im));
+    return __builtin_complex(expm1(z.re) * cos(z.im) - 2 * half * half,
+                             z.im == 0 ? z.im : exp(z.re) * sin(z.im));
 }
 
 static double complex complex_log1p(Scalar z)
@@ -111,9 +130,21 @@ static bool complex_less(Scalar a, Scalar b)
 static double complex complex_op(Opcode op, Scalar a, Scalar b)
 {
     static double complex (*const functions[OP_COUNT])(double complex) = {
-        [OP_ACOS] = cacos, [OP_ACOSH] = cacosh, [OP_ASIN] = casin, [OP_ASINH] = casinh, [OP_ATANH] = catanh,
-        [OP_COS] = ccos,   [OP_COSH] = ccosh,   [OP_EXP] = cexp,   [OP_LOG] = clog,     [OP_SIN] = csin,
-        [OP_SINH] = csinh, [OP_SQRT] = csqrt,   [OP_TAN] = ctan,   [OP_TANH] = ctanh};
+        [OP_ACOS] = cacos,
+        [OP_ACOSH] = cacosh,
+        [OP_ASIN] = casin,
+        [OP_ASINH] = casinh,
+        [OP_ATANH] = catanh,
+        [OP_COS] = ccos,
+        [OP_COSH] = ccosh,
+        [OP_EXP] = cexp,
+        [OP_LOG] = clog,
+        [OP_SIN] = csin,
+        [OP_SINH] = csinh,
+        [OP_SQRT] = csqrt,
+        [OP_TAN] = ctan,
+        [OP_TANH] = ctanh
+    };
     double complex x = as_complex(a), y = as_complex(b);
     switch (op) {
     case OP_ABS: return cabs(x);
@@ -141,7 +172,8 @@ static Scalar arithmetic(Opcode op, ElemType type, Scalar x, Scalar y)
 {
     if (type_is(type, KIND_COMPLEX))
         return from_complex(complex_op(op, x, y));
-    return type_is(type, KIND_FLOAT) ? (Scalar){.re = float_op(op, x.re, y.re)} : (Scalar){.u = integer_op(op, type, x, y)};
+    return type_is(type, KIND_FLOAT) ? (Scalar){.re = float_op(op, x.re, y.re)}
+                                     : (Scalar){.u = integer_op(op, type, x, y)};
 }
 
 static bool compare(const Instr *instr, ElemType type, Scalar x, Scalar y)
@@ -171,18 +203,23 @@ static bool compare(const Instr *instr, ElemType type, Scalar x, Scalar y)
 static double reduce_precision(const Instr *instr, double x)
 {
     const TypeInfo *info = &type_info[instr_type(instr)];
-    int64_t exponent_bits = attr_int(instr, A_EXPONENT_BITS), dropped = info->mantissa - attr_int(instr, A_MANTISSA_BITS);
+    int64_t exponent_bits = attr_int(instr, A_EXPONENT_BITS),
+            dropped = info->mantissa - attr_int(instr, A_MANTISSA_BITS);
     if (!isfinite(x))
         return x;
     if (dropped > 0) {
         uint64_t bits = float_encode(instr_type(instr), fabs(x)), unit = (uint64_t)1 << dropped;
         bits = (bits + unit / 2 - 1 + (bits >> dropped & 1)) & ~(unit - 1);
-        x = copysign(bits > float_largest_bits(instr_type(instr)) ? INFINITY : float_decode(instr_type(instr), bits), x);
+        x = copysign(bits > float_largest_bits(instr_type(instr)) ? INFINITY
+                                                                  : float_decode(instr_type(instr), bits),
+                     x);
     }
     if (exponent_bits >= info->bits - 1 - info->mantissa)
         return x;
     int bias = (1 << (exponent_bits - 1)) - 1;
-    return fabs(x) >= ldexp(1, bias + 1) ? copysign(INFINITY, x) : fabs(x) < ldexp(1, 1 - bias) ? copysign(0, x) : x;
+    return fabs(x) >= ldexp(1, bias + 1)  ? copysign(INFINITY, x)
+           : fabs(x) < ldexp(1, 1 - bias) ? copysign(0, x)
+                                          : x;
 }
 
 Scalar eval_scalar(const Instr *instr, const Scalar *in)

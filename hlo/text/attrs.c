@@ -8,7 +8,8 @@ static bool read_enum(Reader *r, AttrId id, int64_t *value)
     const AttrInfo *info = &attr_info[id];
     Str word = scan_word(r);
     for (*value = 0; info->values[*value]; ++*value)
-        if (strlen(info->values[*value]) == word.len && strncasecmp(info->values[*value], word.at, word.len) == 0)
+        if (strlen(info->values[*value]) == word.len &&
+            strncasecmp(info->values[*value], word.at, word.len) == 0)
             return true;
     if (id == A_ORDER && (str_is(word, "SIGNED") || str_is(word, "UNSIGNED"))) {
         *value = ORDER_DEFAULT;
@@ -45,7 +46,8 @@ static bool read_typed(Reader *r, AttrId id, Attr *attr)
     case ATTR_INT: return scan_int(r, &attr->i);
     case ATTR_BOOL: return read_bool(r, &attr->i);
     case ATTR_ENUM:
-        return read_enum(r, id, &attr->i) || scan_expected(r, arena_printf(&r->arena, "a value of %s", attr_info[id].name));
+        return read_enum(r, id, &attr->i) ||
+               scan_expected(r, arena_printf(&r->arena, "a value of %s", attr_info[id].name));
     case ATTR_NUMBER: return read_double(r, &attr->number.re);
     case ATTR_INTS: return scan_int_list(r, '{', '}', &attr->ints);
     case ATTR_COMPUTATION: return read_callee(r, &attr->computation);
@@ -67,13 +69,15 @@ typedef struct {
 
 static bool add_row(Reader *r, Table *table)
 {
-    return table->rows++ < MAX_RANK || scan_error(r, r->at, "an array may have at most %d dimensions", MAX_RANK);
+    return table->rows++ < MAX_RANK ||
+           scan_error(r, r->at, "an array may have at most %d dimensions", MAX_RANK);
 }
 
 static void store_columns(Reader *r, Instr *instr, const Table *table, AttrId first, int count)
 {
     for (int c = 0; c < count; c++)
-        attr_of(instr, (AttrId)(first + c))->ints = ints_copy(&r->module->arena, (Ints){table->columns[c], table->rows});
+        attr_of(instr, (AttrId)(first + c))->ints =
+            ints_copy(&r->module->arena, (Ints){table->columns[c], table->rows});
 }
 
 /* {[0:8], [1:7:2]} */
@@ -87,8 +91,9 @@ static bool read_slice(Reader *r, Instr *instr)
         if ((d && !scan_expect(r, ',')) || !add_row(r, &t))
             return false;
         t.columns[2][d] = 1;
-        if (!scan_expect(r, '[') || !scan_int(r, &t.columns[0][d]) || !scan_expect(r, ':') || !scan_int(r, &t.columns[1][d]) ||
-            (scan_accept(r, ':') && !scan_int(r, &t.columns[2][d])) || !scan_expect(r, ']'))
+        if (!scan_expect(r, '[') || !scan_int(r, &t.columns[0][d]) || !scan_expect(r, ':') ||
+            !scan_int(r, &t.columns[1][d]) || (scan_accept(r, ':') && !scan_int(r, &t.columns[2][d])) ||
+            !scan_expect(r, ']'))
             return false;
     }
     store_columns(r, instr, &t, A_STARTS, 3);
@@ -105,7 +110,8 @@ static bool read_crossed(Reader *r, Instr *instr, AttrId first, int least, int m
             return false;
         for (int c = 0; c < most; c++) {
             t.columns[c][d] = 0;
-            if ((c < least || *r->at == '_') && ((c && !scan_expect(r, '_')) || !scan_int(r, &t.columns[c][d])))
+            if ((c < least || *r->at == '_') &&
+                ((c && !scan_expect(r, '_')) || !scan_int(r, &t.columns[c][d])))
                 return false;
         }
         more = *r->at == 'x';
@@ -132,7 +138,8 @@ static bool read_window(Reader *r, Instr *instr)
     }
     for (int i = 0; i < COUNT_OF(fields); i++)
         if (!attr_ints(instr, fields[i]).len)
-            attr_of(instr, fields[i])->ints = ints_fill(&r->module->arena, attr_ints(instr, A_SIZE).len, attr_info[fields[i]].fallback);
+            attr_of(instr, fields[i])->ints =
+                ints_fill(&r->module->arena, attr_ints(instr, A_SIZE).len, attr_info[fields[i]].fallback);
     return true;
 }
 
@@ -143,14 +150,18 @@ static bool read_label_part(Reader *r, const char *letters, Ints *dims)
     int rank = (int)strspn(start, "0123456789bfio?");
     int64_t *at = (int64_t *)ints_fill(&r->module->arena, rank, -1).at;
     for (int d = 0; d < rank; d++) {
-        int role = is_digit(start[d]) ? 2 + start[d] - '0' : start[d] == letters[0] ? 0 : start[d] == letters[1] ? 1 : rank;
+        int role = is_digit(start[d])       ? 2 + start[d] - '0'
+                   : start[d] == letters[0] ? 0
+                   : start[d] == letters[1] ? 1
+                                            : rank;
         if (role < rank)
             at[role] = d;
     }
     r->at += rank;
     *dims = (Ints){at, rank};
     if (rank < 2 || ints_contain(*dims, -1))
-        return scan_error(r, start, "these dimension labels need one '%c', one '%c' and consecutive digits", letters[0], letters[1]);
+        return scan_error(r, start, "these dimension labels need one '%c', one '%c' and consecutive digits",
+                          letters[0], letters[1]);
     return true;
 }
 
@@ -158,14 +169,15 @@ static bool read_labels(Reader *r, Instr *instr)
 {
     scan_peek(r);
     return read_label_part(r, "bf", &attr_of(instr, A_INPUT_DIMS)->ints) && scan_expect(r, '_') &&
-           read_label_part(r, "io", &attr_of(instr, A_KERNEL_DIMS)->ints) && scan_expect(r, '-') && scan_expect(r, '>') &&
-           read_label_part(r, "bf", &attr_of(instr, A_OUTPUT_DIMS)->ints);
+           read_label_part(r, "io", &attr_of(instr, A_KERNEL_DIMS)->ints) && scan_expect(r, '-') &&
+           scan_expect(r, '>') && read_label_part(r, "bf", &attr_of(instr, A_OUTPUT_DIMS)->ints);
 }
 
 static bool read_precision(Reader *r, Instr *instr)
 {
-    return scan_expect(r, '{') && read_typed(r, A_LHS_PRECISION, attr_of(instr, A_LHS_PRECISION)) && scan_expect(r, ',') &&
-           read_typed(r, A_RHS_PRECISION, attr_of(instr, A_RHS_PRECISION)) && scan_expect(r, '}');
+    return scan_expect(r, '{') && read_typed(r, A_LHS_PRECISION, attr_of(instr, A_LHS_PRECISION)) &&
+           scan_expect(r, ',') && read_typed(r, A_RHS_PRECISION, attr_of(instr, A_RHS_PRECISION)) &&
+           scan_expect(r, '}');
 }
 
 static bool read_branch(Reader *r, Instr *instr, int branch)
@@ -186,7 +198,8 @@ static bool read_predecessors(Reader *r, Instr *instr)
             return false;
         Instr *before = map_get(r->names, name);
         if (!before)
-            return scan_error(r, name.at, "the control predecessor '%.*s' is not defined before this point", STR_ARG(name));
+            return scan_error(r, name.at, "the control predecessor '%.*s' is not defined before this point",
+                              STR_ARG(name));
         instr_order(r->module, before, instr);
     }
     return true;
@@ -209,8 +222,9 @@ static void note_mentions(Reader *r, Extras *extras, Str value)
 
 static bool read_raw(Reader *r, Instr *instr, Str key)
 {
-    static const char *const hints[] = {"origin", "statistics", "parameter_replication", "inferred_dimension",
-                                        "schedule", "result_accuracy", NULL};
+    static const char *const hints[] = {
+        "origin",          "statistics", "parameter_replication", "inferred_dimension", "schedule",
+        "result_accuracy", NULL};
     Extras *extras = instr_extras(r->module, instr);
     Str *known = str_is(key, "sharding")              ? &extras->sharding
                  : str_is(key, "frontend_attributes") ? &extras->frontend_attributes
@@ -252,14 +266,16 @@ static bool read_attribute(Reader *r, Instr *instr, Str key, uint32_t *given)
     if (str_is(key, "slice") && has(instr, A_STARTS))
         return read_slice(r, instr);
     if (str_is(key, "padding") && has(instr, A_LOW))
-        return scan_peek(r) == ',' || (!is_digit(*r->at) && *r->at != '-') || read_crossed(r, instr, A_LOW, 2, 3);
+        return scan_peek(r) == ',' || (!is_digit(*r->at) && *r->at != '-') ||
+               read_crossed(r, instr, A_LOW, 2, 3);
     if (str_is(key, "window") && has(instr, A_SIZE))
         return read_window(r, instr);
     if (str_is(key, "dim_labels") && has(instr, A_INPUT_DIMS))
         return read_labels(r, instr);
     if (str_is(key, "operand_precision") && has(instr, A_LHS_PRECISION))
         return read_precision(r, instr);
-    if (instr->op == OP_CONDITIONAL && (str_is(key, "true_computation") || str_is(key, "false_computation"))) {
+    if (instr->op == OP_CONDITIONAL &&
+        (str_is(key, "true_computation") || str_is(key, "false_computation"))) {
         if (!read_branch(r, instr, key.at[0] == 'f'))
             return false;
         Computations branches = attr_of(instr, A_BRANCHES)->computations;
@@ -303,7 +319,8 @@ bool read_attributes(Reader *r, Instr *instr, bool allowed)
             continue;
         if (!scan_peek(r))
             return scan_expected(r, info->name);
-        return scan_error(r, r->module->source.text + instr->offset, "%s needs the attribute %s", op_name(instr->op), info->name);
+        return scan_error(r, r->module->source.text + instr->offset, "%s needs the attribute %s",
+                          op_name(instr->op), info->name);
     }
     return true;
 }

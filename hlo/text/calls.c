@@ -85,7 +85,8 @@ static Instr *new_gemm(const Call *c, int arity)
     attr_of(gemm, A_RHS_BATCH)->ints = config_ints(c, "rhs_batch_dimensions");
     attr_of(gemm, A_LHS_CONTRACTING)->ints = config_ints(c, "lhs_contracting_dimensions");
     attr_of(gemm, A_RHS_CONTRACTING)->ints = config_ints(c, "rhs_contracting_dimensions");
-    attr_of(gemm, A_ALPHA)->number = (Scalar){.re = config_number(c, "alpha_real"), .im = config_number(c, "alpha_imag")};
+    attr_of(gemm, A_ALPHA)->number =
+        (Scalar){.re = config_number(c, "alpha_real"), .im = config_number(c, "alpha_imag")};
     attr_of(gemm, A_BETA)->number.re = config_number(c, "beta");
     const char *precision = config_value(c, "operand_precision");
     attr_of(gemm, A_LHS_PRECISION)->i = enum_value(A_LHS_PRECISION, config_item(precision, 0));
@@ -103,7 +104,8 @@ static Instr *quantize(Call *c, Instr *value, Instr *scale)
     const Builder *b = &c->b;
     Ints dims = instr_dims(value);
     if (str_starts_with(str_of(config_value(c, "damax_output")), "true"))
-        c->second = build_reduce(b, build_unary(b, OP_ABS, value), OP_MAXIMUM, build_constant(b, TYPE_F32, (Scalar){.re = 0}),
+        c->second = build_reduce(b, build_unary(b, OP_ABS, value), OP_MAXIMUM,
+                                 build_constant(b, TYPE_F32, (Scalar){.re = 0}),
                                  ints_range(&c->r->arena, 0, dims.len));
     if (scale)
         value = build_binary(b, OP_MULTIPLY, value, build_broadcast(b, scale, dims, (Ints){0}));
@@ -121,23 +123,29 @@ static bool read_gemm(Call *c, bool scaled, Instr **value)
     int64_t epilogue = enum_value(A_EPILOGUE, (Str){name.at, name.len - (aux ? 4 : 0)});
     bool narrow = scaled && type_is(c->result->type, KIND_FLOAT) && type_size(c->result->type) == 1;
     int arity = 2 + (config_number(c, "beta") != 0) + 2 * scaled + EPILOGUE_HAS_BIAS(epilogue);
-    if (scaled && call->arity == arity + 1 && call->operands[arity]->shape == shape_scalar(&c->r->module->shapes, TYPE_F32))
+    if (scaled && call->arity == arity + 1 &&
+        call->operands[arity]->shape == shape_scalar(&c->r->module->shapes, TYPE_F32))
         scale = call->operands[arity];
-    if (epilogue < 0 || config_number(c, "scale_mode") > 1 || (scale && !narrow) || (aux && !type_is(c->result->type, KIND_FLOAT)))
+    if (epilogue < 0 || config_number(c, "scale_mode") > 1 || (scale && !narrow) ||
+        (aux && !type_is(c->result->type, KIND_FLOAT)))
         return true;
     if (call->arity != arity + !!scale)
-        return diag_error(c->r->diag, instr_span(c->r->module, call), "a gemm with this backend_config takes %d operands, but has %d", arity, call->arity);
+        return diag_error(c->r->diag, instr_span(c->r->module, call),
+                          "a gemm with this backend_config takes %d operands, but has %d", arity,
+                          call->arity);
 
     /* The bias runs along the dimension that is last in memory. */
     int rank = c->result->dims.len;
     int64_t axis = rank ? layout_order(&c->r->arena, call->written, rank).at[rank - 1] : -1;
     if (EPILOGUE_HAS_BIAS(epilogue) && axis != rank - 1) {
         bias = call->operands[--arity];
-        if (!ints_equal(instr_dims(bias), INTS(c->result->dims.at[axis])) || !type_is(c->result->type, KIND_FLOAT))
+        if (!ints_equal(instr_dims(bias), INTS(c->result->dims.at[axis])) ||
+            !type_is(c->result->type, KIND_FLOAT))
             return true;
     }
     Instr *gemm = new_gemm(c, arity);
-    if (attr_int(gemm, A_LHS_PRECISION) < 0 || attr_int(gemm, A_RHS_PRECISION) < 0 || attr_int(gemm, A_DOT_ALGORITHM) < 0)
+    if (attr_int(gemm, A_LHS_PRECISION) < 0 || attr_int(gemm, A_RHS_PRECISION) < 0 ||
+        attr_int(gemm, A_DOT_ALGORITHM) < 0)
         return true;
     attr_of(gemm, A_SCALED)->i = scaled;
     attr_of(gemm, A_EPILOGUE)->i = bias ? 0 : aux ? EPILOGUE_HAS_BIAS(epilogue) : epilogue;
@@ -145,7 +153,8 @@ static bool read_gemm(Call *c, bool scaled, Instr **value)
         return false;
     *value = gemm;
     if (bias) {
-        bias = build_broadcast(&c->b, build_convert(&c->b, bias, instr_type(gemm)), c->result->dims, INTS(axis));
+        bias =
+            build_broadcast(&c->b, build_convert(&c->b, bias, instr_type(gemm)), c->result->dims, INTS(axis));
         *value = build_binary(&c->b, OP_ADD, gemm, bias);
     }
     if (aux)
@@ -165,14 +174,17 @@ static Instr *activate_after(const Call *c, Str mode, Instr *x)
     if (str_is(mode, "kRelu6"))
         return build_op(b, OP_CLAMP, (Instr *[]){zero, x, build_splat(b, x->shape, 6)}, 3);
     Instr *below = build_binary(b, OP_MINIMUM, x, zero);
-    below = str_is(mode, "kElu") ? build_unary(b, OP_EXPM1, below)
-                                 : build_binary(b, OP_MULTIPLY, below, build_splat(b, x->shape, config_number(c, "leakyrelu_alpha")));
+    below = str_is(mode, "kElu")
+                ? build_unary(b, OP_EXPM1, below)
+                : build_binary(b, OP_MULTIPLY, below,
+                               build_splat(b, x->shape, config_number(c, "leakyrelu_alpha")));
     return build_binary(b, OP_ADD, build_binary(b, OP_MAXIMUM, x, zero), below);
 }
 
 static bool read_conv(Call *c, ConvKind kind, bool fused, Instr **value)
 {
-    static const char *const typed[] = {"window", "dim_labels", "feature_group_count", "batch_group_count", "operand_precision", NULL};
+    static const char *const typed[] = {
+        "window", "dim_labels", "feature_group_count", "batch_group_count", "operand_precision", NULL};
     static const char *const modes[] = {"", "kNone", "kRelu", "kRelu6", "kElu", "kLeakyRelu", NULL};
     Instr *call = c->call;
     Str mode = config_item(config_value(c, "activation_mode"), 0);
@@ -180,7 +192,8 @@ static bool read_conv(Call *c, ConvKind kind, bool fused, Instr **value)
     if (activation < 0 || !type_is(c->result->type, KIND_FLOAT) || !call->extras)
         return true;
     double side = call->arity == 4 ? config_number(c, "side_input_scale") : 0;
-    Instr *conv = instr_new(c->r->module, OP_CONV, NULL, call->operands, call->arity - (call->arity == 4 && side == 0));
+    Instr *conv =
+        instr_new(c->r->module, OP_CONV, NULL, call->operands, call->arity - (call->arity == 4 && side == 0));
     FOR_EACH (raw, call->extras->unknown)
         if (str_index(typed, raw->key) >= 0 && !read_attribute_again(c->r, conv, *raw))
             return false;
@@ -221,11 +234,13 @@ static void replace_call(Call *c, Instr *value, const Instr *mark)
     }
     bool first_only = call != call->parent->root && call->first_use && !instr_is_ordered(call);
     FOR_USES (use, call)
-        first_only &= use->user->op == OP_GET_TUPLE_ELEMENT && attr_int(use->user, A_INDEX) == 0 && !instr_is_ordered(use->user);
+        first_only &= use->user->op == OP_GET_TUPLE_ELEMENT && attr_int(use->user, A_INDEX) == 0 &&
+                      !instr_is_ordered(use->user);
     Instr **parts = NEW_ARRAY(&c->r->arena, Instr *, call->shape->arity);
     for (int i = 1; !first_only && i < call->shape->arity; i++) {
         const Shape *shape = call->shape->elements[i];
-        parts[i] = i == 1 && c->second && c->second->shape == shape ? c->second : build_splat(&c->b, shape, 0);
+        parts[i] =
+            i == 1 && c->second && c->second->shape == shape ? c->second : build_splat(&c->b, shape, 0);
     }
     parts[0] = value;
     if (!first_only) {

@@ -57,8 +57,9 @@ static const char *foreign_format(const char *text)
     Reader r = {.at = text, .end = text + strlen(text)};
     scan_peek(&r);
     Str start = {r.at, (size_t)(r.end - r.at)};
-    if (str_starts_with(start, "module @") || str_starts_with(start, "module {") || str_starts_with(start, "module attributes") ||
-        str_starts_with(start, "func.func") || str_starts_with(start, "#loc") || str_starts_with(start, "\"builtin.module"))
+    if (str_starts_with(start, "module @") || str_starts_with(start, "module {") ||
+        str_starts_with(start, "module attributes") || str_starts_with(start, "func.func") ||
+        str_starts_with(start, "#loc") || str_starts_with(start, "\"builtin.module"))
         return "StableHLO";
     if (str_starts_with(start, "ML\xefR"))
         return "MLIR bytecode";
@@ -71,9 +72,11 @@ bool text_clean(const Source *source, char *text, Diag *diag)
 {
     Span start = {source, 0};
     Str all = {text, source->len};
-    if (str_starts_with(all, "\xfd" "7zXZ") || str_starts_with(all, "\x1f\x8b"))
-        return diag_error(diag, NOWHERE, "%s is compressed; pipe it through `%s -dc` and give - as the model", source->name,
-                          text[0] == '\x1f' ? "gzip" : "xz");
+    if (str_starts_with(all, "\xfd"
+                             "7zXZ") ||
+        str_starts_with(all, "\x1f\x8b"))
+        return diag_error(diag, NOWHERE, "%s is compressed; pipe it through `%s -dc` and give - as the model",
+                          source->name, text[0] == '\x1f' ? "gzip" : "xz");
     size_t printable = strlen(text);
     const char *format = foreign_format(text);
     if (!format && text[0] == '\n' && memchr(text, '\x12', source->len < 200 ? source->len : 200))
@@ -85,9 +88,13 @@ bool text_clean(const Source *source, char *text, Diag *diag)
         format = foreign_format(text);
     }
     if (format && strstr(format, "proto"))
-        return diag_error(diag, start, "this is %s, not HLO text; dump it with --xla_dump_hlo_as_text, or convert it with "
-                          "jaxlib.xla_client.XlaComputation(proto_bytes).as_hlo_text(print_large_constants=True)", format);
+        return diag_error(
+            diag, start,
+            "this is %s, not HLO text; dump it with --xla_dump_hlo_as_text, or convert it with "
+            "jaxlib.xla_client.XlaComputation(proto_bytes).as_hlo_text(print_large_constants=True)",
+            format);
     if (format)
-        return diag_error(diag, start, "this is %s, not HLO text; in JAX, use lowered.as_text(dialect=\"hlo\")", format);
+        return diag_error(diag, start,
+                          "this is %s, not HLO text; in JAX, use lowered.as_text(dialect=\"hlo\")", format);
     return true;
 }

@@ -7,13 +7,17 @@ static bool check_entry_layout(Reader *r)
     const Computation *entry = r->module->entry;
     const char *start = r->at;
     const Shape *parameters, *result;
-    if (!scan_expect(r, '{') || !read_shape(r, &parameters, NULL) || !scan_expect(r, '-') || !scan_expect(r, '>') ||
-        !read_shape(r, &result, NULL))
+    if (!scan_expect(r, '{') || !read_shape(r, &parameters, NULL) || !scan_expect(r, '-') ||
+        !scan_expect(r, '>') || !read_shape(r, &result, NULL))
         return false;
     bool same = result == entry->root->shape && parameters->arity == entry->parameters.len;
     for (int i = 0; same && i < parameters->arity; i++)
         same = parameters->elements[i] == entry->parameters.at[i]->shape;
-    return same || scan_error(r, start, "entry_computation_layout does not describe the entry computation, %s; is the file truncated?", entry->name);
+    return same ||
+           scan_error(
+               r, start,
+               "entry_computation_layout does not describe the entry computation, %s; is the file truncated?",
+               entry->name);
 }
 
 /* Follows an index such as {1,0} into `shape`, adding the leaves before it to *leaf. */
@@ -40,7 +44,8 @@ static bool read_alias(Reader *r)
     const Shape *result = module->entry->root->shape;
     Alias alias = {0};
     int64_t number;
-    if (!read_leaf(r, &result, &alias.result) || !scan_expect(r, ':') || !scan_expect(r, '(') || !scan_int(r, &number))
+    if (!read_leaf(r, &result, &alias.result) || !scan_expect(r, ':') || !scan_expect(r, '(') ||
+        !scan_int(r, &number))
         return false;
     if (number < 0 || number >= module->entry->parameters.len)
         return scan_error(r, r->at - 1, "the entry computation has no parameter %lld", (long long)number);
@@ -54,7 +59,8 @@ static bool read_alias(Reader *r)
     bool repeated = false;
     FOR_EACH (other, module->aliases)
         repeated |= other->result == alias.result || other->argument == alias.argument;
-    if (shape_is_array(result) && shape_is_array(argument) && shape_bytes(result) == shape_bytes(argument) && !repeated)
+    if (shape_is_array(result) && shape_is_array(argument) && shape_bytes(result) == shape_bytes(argument) &&
+        !repeated)
         PUSH(&module->arena, module->aliases, alias);
     return scan_expect(r, ')');
 }
@@ -81,7 +87,8 @@ static void record_entry_layout(Module *module)
     buf_puts(&text, ")->");
     buf_str(&text, module->entry->root->written);
     buf_putc(&text, '}');
-    PUSH(&module->arena, module->header, {str_of("entry_computation_layout"), str_of(buf_finish(&text, &module->arena))});
+    PUSH(&module->arena, module->header,
+         {str_of("entry_computation_layout"), str_of(buf_finish(&text, &module->arena))});
 }
 
 bool read_header(Reader *r)

@@ -17,7 +17,8 @@ bool read_double(Reader *r, double *value)
             r->at += 1 + strspn(r->at + 1, "0123456789abcdefABCDEFx");
         return *digits == 'i' || r->at == digits + 3 || scan_expect(r, ')');
     }
-    if ((!is_digit(digits[0]) && !(digits[0] == '.' && is_digit(digits[1]))) || digits[1] == 'x' || digits[1] == 'X')
+    if ((!is_digit(digits[0]) && !(digits[0] == '.' && is_digit(digits[1]))) || digits[1] == 'x' ||
+        digits[1] == 'X')
         return scan_expected(r, "a number");
     char *end;
     *value = strtod(start, &end);
@@ -55,7 +56,8 @@ static bool read_integer(Reader *r, ElemType type, Scalar *value)
         return scan_error(r, start, "an element of %s must be a decimal integer", type_name(type));
     value->u = negative ? -magnitude : magnitude;
     if (errno || magnitude > (negative ? -scalar_lowest(type).u : scalar_highest(type).u))
-        return scan_error(r, start, "%.*s is out of range for %s", STR_ARG(((Str){start, (size_t)(end - start)})), type_name(type));
+        return scan_error(r, start, "%.*s is out of range for %s",
+                          STR_ARG(((Str){start, (size_t)(end - start)})), type_name(type));
     return true;
 }
 
@@ -85,7 +87,8 @@ static bool read_elements(Reader *r, const Shape *shape, int dim, void *data, in
         bool closed = *r->at == '}', full = count == shape->dims.at[dim];
         if (closed != full && *r->at)
             return scan_error(r, r->at, "dimension %d of %s has %lld elements, but this constant has %s", dim,
-                              shape_describe(&r->arena, shape), (long long)shape->dims.at[dim], closed ? "fewer" : "more");
+                              shape_describe(&r->arena, shape), (long long)shape->dims.at[dim],
+                              closed ? "fewer" : "more");
         if (full)
             return scan_expect(r, '}');
         if (!read_elements(r, shape, dim + 1, data, next))
@@ -115,7 +118,8 @@ static bool read_value(Reader *r, const Shape *shape, bool elided, Instr **const
         if (!elided && !scan_expect(r, '('))
             return false;
         for (int i = 0; i < shape->arity; i++) {
-            if ((i && !elided && !scan_expect(r, ',')) || !read_value(r, shape->elements[i], elided, &(*constant)->operands[i]))
+            if ((i && !elided && !scan_expect(r, ',')) ||
+                !read_value(r, shape->elements[i], elided, &(*constant)->operands[i]))
                 return false;
             instr_insert(r->current, NULL, (*constant)->operands[i]);
         }
@@ -126,7 +130,8 @@ static bool read_value(Reader *r, const Shape *shape, bool elided, Instr **const
     if (elided)
         return true;
     if (shape->count > r->end - r->at)
-        return scan_error(r, r->at, "%s has more elements than the rest of the file could hold", shape_describe(&r->arena, shape));
+        return scan_error(r, r->at, "%s has more elements than the rest of the file could hold",
+                          shape_describe(&r->arena, shape));
     void *data = arena_alloc(&module->arena, (size_t)shape_bytes(shape));
     (*constant)->literal = data;
     int64_t next = 0;

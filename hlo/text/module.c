@@ -37,7 +37,10 @@ static bool report_undefined(Reader *r, Str name)
         return scan_expected(r, "the rest of the instruction");
     for (const char *at = r->at; (at = memmem(at, (size_t)(r->end - at), name.at, name.len)); at += name.len)
         if (!continues_word(at[-1]) && strncmp(at + name.len, " =", 2) == 0)
-            return scan_error(r, name.at, "'%.*s' is used before it is defined; the instructions are out of order or form a cycle", STR_ARG(name));
+            return scan_error(
+                r, name.at,
+                "'%.*s' is used before it is defined; the instructions are out of order or form a cycle",
+                STR_ARG(name));
     return scan_error(r, name.at, "the operand '%.*s' is not defined before this point", STR_ARG(name));
 }
 
@@ -60,12 +63,13 @@ static bool read_named_operand(Reader *r, const Shape *shape, Instr **operand)
         if (!scan_int(r, &index))
             return false;
         if (index < 0 || index >= (*operand)->shape->arity)
-            return scan_error(r, name.at, "'%.*s' has no tuple element %lld", STR_ARG(name), (long long)index);
+            return scan_error(r, name.at, "'%.*s' has no tuple element %lld", STR_ARG(name),
+                              (long long)index);
         *operand = build_element(&(Builder){r->current, NULL, *operand}, *operand, (int)index);
     }
     if (shape && shape != (*operand)->shape)
-        return scan_error(r, name.at, "'%.*s' is written here as %s, but is %s", STR_ARG(name), shape_describe(&r->arena, shape),
-                          shape_describe(&r->arena, (*operand)->shape));
+        return scan_error(r, name.at, "'%.*s' is written here as %s, but is %s", STR_ARG(name),
+                          shape_describe(&r->arena, shape), shape_describe(&r->arena, (*operand)->shape));
     return true;
 }
 
@@ -140,7 +144,8 @@ static bool read_instruction(Reader *r)
     Instr *instr;
     if (*start != '%' && !starts_word(*start))
         return scan_expected(r, "an instruction or '}'");
-    if (!scan_name(r, &name) || !scan_expect(r, '=') || (read_is_at_shape(r) && !read_shape(r, &shape, &written)) ||
+    if (!scan_name(r, &name) || !scan_expect(r, '=') ||
+        (read_is_at_shape(r) && !read_shape(r, &shape, &written)) ||
         !read_operation(r, shape, start, true, &instr))
         return false;
     if (!scan_peek(r) && !r->free_operands)
@@ -149,7 +154,8 @@ static bool read_instruction(Reader *r)
     instr->written = written;
     void **slot = map_slot(&r->arena, r->names, name);
     if (*slot)
-        return scan_error(r, start, "'%.*s' is already defined, on line %d", STR_ARG(name), span_line(instr_span(r->module, *slot)));
+        return scan_error(r, start, "'%.*s' is already defined, on line %d", STR_ARG(name),
+                          span_line(instr_span(r->module, *slot)));
     *slot = instr;
     if (root && r->current->root)
         return scan_error(r, start, "this computation already has a ROOT");
@@ -169,7 +175,9 @@ static bool order_parameters(Reader *r, Computation *computation)
         int64_t number = attr_int(*parameter, A_NUMBER);
         const char *at = r->module->source.text + (*parameter)->offset;
         if (number < 0 || number >= count)
-            return scan_error(r, at, "parameter number %lld leaves a gap: this computation has %d, numbered from 0", (long long)number, count);
+            return scan_error(r, at,
+                              "parameter number %lld leaves a gap: this computation has %d, numbered from 0",
+                              (long long)number, count);
         if (ordered[number])
             return scan_error(r, at, "parameter number %lld is used twice", (long long)number);
         ordered[number] = *parameter;
@@ -185,9 +193,12 @@ static bool check_limits(Reader *r, Computation *computation, const char *start)
     FOR_INSTRS (instr, computation)
         size += 1 + (instr->op == OP_CALL || instr->op == OP_FUSION ? instr_callee(instr, 0)->mark : 0);
     if (size > MAX_INLINED_SIZE)
-        return scan_error(r, start, "with its calls inlined, this computation would pass the limit of %d instructions", MAX_INLINED_SIZE);
+        return scan_error(r, start,
+                          "with its calls inlined, this computation would pass the limit of %d instructions",
+                          MAX_INLINED_SIZE);
     computation->mark = (int)size;
-    return computation->depth <= MAX_NESTING || scan_error(r, start, "computations may call each other at most %d deep", MAX_NESTING);
+    return computation->depth <= MAX_NESTING ||
+           scan_error(r, start, "computations may call each other at most %d deep", MAX_NESTING);
 }
 
 /* The instructions up to `close`. */
@@ -230,7 +241,8 @@ bool read_callee(Reader *r, Computation **callee)
     *callee = map_get(&r->computations, name);
     if (!*callee && !scan_peek(r))
         return scan_expected(r, "the rest of the instruction");
-    return *callee || scan_error(r, name.at, "the computation '%.*s' is not defined before this point", STR_ARG(name));
+    return *callee ||
+           scan_error(r, name.at, "the computation '%.*s' is not defined before this point", STR_ARG(name));
 }
 
 static bool read_raw_attributes(Reader *r, RawAttrVec *attrs)
@@ -252,7 +264,8 @@ static bool read_signature(Reader *r, const Shape **result)
     for (int count = 0; !scan_accept(r, ')'); count++) {
         Str name;
         const Shape *shape;
-        if ((count && !scan_expect(r, ',')) || !scan_name(r, &name) || !scan_expect(r, ':') || !read_shape(r, &shape, NULL))
+        if ((count && !scan_expect(r, ',')) || !scan_name(r, &name) || !scan_expect(r, ':') ||
+            !read_shape(r, &shape, NULL))
             return false;
     }
     return scan_expect(r, '-') && scan_expect(r, '>') && read_shape(r, result, NULL);
@@ -275,12 +288,13 @@ static bool read_computation(Reader *r, bool *has_entry)
         return scan_error(r, name.at, "the module already has an ENTRY");
     Computation *computation = computation_new(r->module, NULL);
     computation->name = keep_name(r, name);
-    if ((scan_accept(r, '(') && !read_signature(r, &result)) || !scan_expect(r, '{') || !read_body(r, computation, '}') ||
-        !read_raw_attributes(r, &computation->attributes))
+    if ((scan_accept(r, '(') && !read_signature(r, &result)) || !scan_expect(r, '{') ||
+        !read_body(r, computation, '}') || !read_raw_attributes(r, &computation->attributes))
         return false;
     if (result && result != computation->root->shape)
-        return scan_error(r, name.at, "the signature of %s promises %s, but its root is %s", computation->name,
-                          shape_describe(&r->arena, result), shape_describe(&r->arena, computation->root->shape));
+        return scan_error(r, name.at, "the signature of %s promises %s, but its root is %s",
+                          computation->name, shape_describe(&r->arena, result),
+                          shape_describe(&r->arena, computation->root->shape));
     *map_slot(&r->arena, &r->computations, name) = computation;
     if (entry || !*has_entry)
         r->module->entry = computation;

@@ -12,7 +12,8 @@ static Instr *build_bitcast_convert(const Builder *b, Instr *x, ElemType type)
         x = build_reshape(b, x, INTS(x->shape->count * from / to, to / from));
     else
         x = build_reshape(b, x, INTS(x->shape->count));
-    return build_finish(b, instr_new(b->computation->module, OP_BITCAST_CONVERT, NULL, &x, 1), (ShapeHint){.type = type});
+    return build_finish(b, instr_new(b->computation->module, OP_BITCAST_CONVERT, NULL, &x, 1),
+                        (ShapeHint){.type = type});
 }
 
 /* A bitcast reads its operand in the order of memory, and lays that out in its own. */
@@ -40,7 +41,8 @@ static void broadcast_scalar_operands(Instr *instr)
     Builder b = builder_at(instr);
     for (int i = 0; i < instr->arity; i++)
         if (instr_dims(instr->operands[i]).len != instr_dims(instr).len)
-            instr_set_operand(instr, i, build_broadcast(&b, instr->operands[i], instr_dims(instr), (Ints){0}));
+            instr_set_operand(instr, i,
+                              build_broadcast(&b, instr->operands[i], instr_dims(instr), (Ints){0}));
 }
 
 static void split_start_vector(Instr *instr)
@@ -56,7 +58,8 @@ static void split_start_vector(Instr *instr)
     for (int i = 0; i < first; i++)
         split->operands[i] = instr->operands[i];
     for (int d = 0; d < rank; d++)
-        split->operands[first + d] = build_reshape(&b, build_slice(&b, instr->operands[first], INTS(d), INTS(d + 1)), (Ints){0});
+        split->operands[first + d] =
+            build_reshape(&b, build_slice(&b, instr->operands[first], INTS(d), INTS(d + 1)), (Ints){0});
     split->written = instr->written;
     graph_replace_built(instr, build_finish(&b, split, (ShapeHint){0}), mark);
 }
@@ -79,7 +82,8 @@ static bool normalize_instr(Reader *r, Instr *instr)
 /* A layout stays where something outside the graph may depend on it. */
 static bool keeps_layout(const Module *module, const Instr *instr)
 {
-    return (instr->op == OP_PARAMETER && instr->parent == module->entry) || instr->op == OP_CUSTOM_CALL || instr_is_opaque(instr);
+    return (instr->op == OP_PARAMETER && instr->parent == module->entry) || instr->op == OP_CUSTOM_CALL ||
+           instr_is_opaque(instr);
 }
 
 bool normalize(Reader *r)

@@ -97,11 +97,14 @@ static void print_plain(AttrId id, const Attr *attr, Buf *out)
 
 static void print_slice(const Instr *instr, Buf *out)
 {
-    Ints starts = attr_ints(instr, A_STARTS), limits = attr_ints(instr, A_LIMITS), strides = attr_ints(instr, A_STRIDES);
+    Ints starts = attr_ints(instr, A_STARTS), limits = attr_ints(instr, A_LIMITS),
+         strides = attr_ints(instr, A_STRIDES);
     buf_puts(out, ", slice={");
     for (int d = 0; d < starts.len; d++) {
         buf_puts(out, d ? ", [" : "[");
-        buf_ints(out, (Ints){(int64_t[]){starts.at[d], limits.at[d], strides.at[d]}, 2 + (strides.at[d] != 1)}, ":");
+        buf_ints(out,
+                 (Ints){(int64_t[]){starts.at[d], limits.at[d], strides.at[d]}, 2 + (strides.at[d] != 1)},
+                 ":");
         buf_putc(out, ']');
     }
     buf_putc(out, '}');
@@ -152,8 +155,10 @@ static void print_attribute(const Instr *instr, AttrId id, Buf *out)
 {
     AttrForm form = attr_info[id].form;
     if (id == A_BRANCHES && instr_type(instr->operands[0]) == TYPE_PRED) {
-        buf_printf(out, ", true_computation=%%%s, false_computation=%%%s", instr_callee(instr, 0)->name, instr_callee(instr, 1)->name);
-    } else if (form == FORM_REQUIRED || form == FORM_ALWAYS || (form == FORM_OPTIONAL && !at_default(instr, id))) {
+        buf_printf(out, ", true_computation=%%%s, false_computation=%%%s", instr_callee(instr, 0)->name,
+                   instr_callee(instr, 1)->name);
+    } else if (form == FORM_REQUIRED || form == FORM_ALWAYS ||
+               (form == FORM_OPTIONAL && !at_default(instr, id))) {
         print_plain(id, attr_of(instr, id), out);
     } else if (id == A_STARTS) {
         print_slice(instr, out);
@@ -171,7 +176,8 @@ static void print_attribute(const Instr *instr, AttrId id, Buf *out)
         print_label_part(attr_ints(instr, A_OUTPUT_DIMS), "bf", out);
     } else if (id == A_LHS_PRECISION && !(at_default(instr, id) && at_default(instr, A_RHS_PRECISION))) {
         const char *const *names = attr_info[id].values;
-        buf_printf(out, ", operand_precision={%s,%s}", names[attr_int(instr, id)], names[attr_int(instr, A_RHS_PRECISION)]);
+        buf_printf(out, ", operand_precision={%s,%s}", names[attr_int(instr, id)],
+                   names[attr_int(instr, A_RHS_PRECISION)]);
     }
 }
 
@@ -191,7 +197,8 @@ static void print_config_dims(const char *key, Ints dims, Buf *out)
 
 static void print_upper(const Instr *instr, AttrId id, Buf *out)
 {
-    const char *name = id == A_EPILOGUE && at_default(instr, id) ? "default" : attr_info[id].values[attr_int(instr, id)];
+    const char *name =
+        id == A_EPILOGUE && at_default(instr, id) ? "default" : attr_info[id].values[attr_int(instr, id)];
     for (; *name; name++)
         buf_putc(out, (char)toupper((unsigned char)*name));
 }
@@ -199,7 +206,8 @@ static void print_upper(const Instr *instr, AttrId id, Buf *out)
 static void print_gemm(const Instr *gemm, Buf *out)
 {
     bool scaled = attr_int(gemm, A_SCALED);
-    buf_printf(out, ", custom_call_target=\"%s\", backend_config={\"gemm_backend_config\":{", scaled ? TARGET_GEMM_SCALED : TARGET_GEMM);
+    buf_printf(out, ", custom_call_target=\"%s\", backend_config={\"gemm_backend_config\":{",
+               scaled ? TARGET_GEMM_SCALED : TARGET_GEMM);
     print_config_number("alpha_real", attr_of(gemm, A_ALPHA)->number.re, out);
     print_config_number("alpha_imag", attr_of(gemm, A_ALPHA)->number.im, out);
     print_config_number("beta", attr_of(gemm, A_BETA)->number.re, out);
@@ -221,7 +229,8 @@ static void print_gemm(const Instr *gemm, Buf *out)
     print_upper(gemm, A_EPILOGUE, out);
     buf_putc(out, '"');
     for (int side = 0; side < 2; side++) {
-        Ints dims = instr_dims(gemm->operands[side]), batch = attr_ints(gemm, side ? A_RHS_BATCH : A_LHS_BATCH);
+        Ints dims = instr_dims(gemm->operands[side]),
+             batch = attr_ints(gemm, side ? A_RHS_BATCH : A_LHS_BATCH);
         int64_t matrix = 1;
         for (int d = 0; d < dims.len; d++)
             matrix *= ints_contain(batch, d) ? 1 : dims.at[d];
@@ -306,7 +315,8 @@ static void print_line(Module *module, Instr *instr, Buf *out)
     buf_putc(out, '\n');
     if (!is_library_call(instr))
         return;
-    buf_printf(out, "%s%%%s.out = %s get-tuple-element(%%%s), index=0", lead, instr->name, instr->shape->text.at, instr->name);
+    buf_printf(out, "%s%%%s.out = %s get-tuple-element(%%%s), index=0", lead, instr->name,
+               instr->shape->text.at, instr->name);
     print_text("sharding", instr_sharding(instr), out);
     buf_putc(out, '\n');
 }

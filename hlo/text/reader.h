@@ -29,9 +29,9 @@ void scan_report_expected(Reader *r, const char *what);
 
 void scan_skip_slowly(Reader *r);
 bool scan_expect(Reader *r, char c);
-Str scan_word(Reader *r);              /* empty if there is none */
+Str scan_word(Reader *r); /* empty if there is none */
 bool scan_keyword(Reader *r, const char *keyword);
-bool scan_name(Reader *r, Str *name);  /* with or without its % */
+bool scan_name(Reader *r, Str *name); /* with or without its % */
 bool scan_int(Reader *r, int64_t *value);
 bool scan_int_list(Reader *r, char open, char close, Ints *values);
 bool scan_string(Reader *r, Buf *decoded);

@@ -92,7 +92,8 @@ bool scan_int(Reader *r, int64_t *value)
         return scan_expected(r, "an integer");
     *value = 0;
     for (r->at += negative; is_digit(*r->at); r->at++)
-        if (!checked_mul(*value, 10, value) || !checked_add(*value, negative ? '0' - *r->at : *r->at - '0', value))
+        if (!checked_mul(*value, 10, value) ||
+            !checked_add(*value, negative ? '0' - *r->at : *r->at - '0', value))
             return scan_error(r, start, "this number overflows 64 bits");
     return true;
 }
@@ -185,7 +186,8 @@ bool scan_raw_value(Reader *r, Str *value)
                 return false;
         } else if (c > ' ' && c != ',' && c != '}' && c != ')' && c != ']' && c != '/') {
             r->at++;
-        } else if (c == ' ' && r->at[1] == '{' && (strncmp(start, "mesh[", 5) == 0 || strncmp(start, "maximal_mesh[", 13) == 0)) {
+        } else if (c == ' ' && r->at[1] == '{' &&
+                   (strncmp(start, "mesh[", 5) == 0 || strncmp(start, "maximal_mesh[", 13) == 0)) {
             r->at++; /* replica groups in mesh form hold a space */
         } else if (c == ',' && strncmp(start, "mesh[", 5) == 0 && strncmp(r->at, ", device_ids=", 13) == 0) {
             r->at += 2;

@@ -71,7 +71,8 @@ static bool read_layout(Reader *r, const Shape *shape, bool *unusual)
         *unusual |= order[len] != rank - 1 - len;
     }
     if (len != rank || !ints_are_distinct_below((Ints){order, len}, rank))
-        return scan_error(r, start, "the layout of %s must list each of its %d dimensions once", shape_describe(&r->arena, shape), rank);
+        return scan_error(r, start, "the layout of %s must list each of its %d dimensions once",
+                          shape_describe(&r->arena, shape), rank);
     if (*r->at != ':')
         return scan_expect(r, '}');
     *unusual = true;
@@ -98,7 +99,8 @@ static Str compact_text(const char *start)
             at++;
         if (*at++ != '}')
             return (Str){0};
-    } else if (*at == '{' || (*at == ' ' && !starts_word(at[1]) && at[1] != '%') || (*at != ' ' && *at != ',' && *at != ')')) {
+    } else if (*at == '{' || (*at == ' ' && !starts_word(at[1]) && at[1] != '%') ||
+               (*at != ' ' && *at != ',' && *at != ')')) {
         return (Str){0};
     }
     return (Str){start, (size_t)(at - start)};
@@ -117,9 +119,11 @@ static bool read_array(Reader *r, const Shape **shape, bool *unusual)
     Str word = scan_word(r);
     ElemType type = type_named(word);
     if (!type)
-        return word.len ? scan_error(r, word.at, "'%.*s' is not an element type", STR_ARG(word)) : scan_expected(r, "a shape");
+        return word.len ? scan_error(r, word.at, "'%.*s' is not an element type", STR_ARG(word))
+                        : scan_expected(r, "a shape");
     KnownShape found = {0};
-    if (!read_dims(r, type, &found.shape) || (is_at_layout(r) && !read_layout(r, found.shape, &found.unusual)))
+    if (!read_dims(r, type, &found.shape) ||
+        (is_at_layout(r) && !read_layout(r, found.shape, &found.unusual)))
         return false;
     if (!type_is(type, KINDS_ALL) && found.shape->dims.len)
         return scan_error(r, word.at, "a %s has no dimensions", type_name(type));
@@ -151,7 +155,8 @@ static bool read_nested(Reader *r, const Shape **shape, bool *unusual, int depth
         PUSH(&r->arena, elements, element);
     }
     *shape = shape_tuple(&r->module->shapes, elements.at, elements.len);
-    return *shape || scan_error(r, start, "this tuple is too large, or nested more than %d deep", MAX_TUPLE_DEPTH);
+    return *shape ||
+           scan_error(r, start, "this tuple is too large, or nested more than %d deep", MAX_TUPLE_DEPTH);
 }
 
 bool read_shape(Reader *r, const Shape **shape, Str *written)

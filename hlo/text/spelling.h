@@ -10,6 +10,7 @@
 #define TARGET_CONV_FUSED "__cudnn$convBiasActivationForward"
 
 /* By ConvKind. */
-static const char *const conv_targets[] = {"__cudnn$convForward", "__cudnn$convBackwardInput", "__cudnn$convBackwardFilter", NULL};
+static const char *const conv_targets[] = {"__cudnn$convForward", "__cudnn$convBackwardInput",
+                                           "__cudnn$convBackwardFilter", NULL};
 
 #endif
