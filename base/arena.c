@@ -4,8 +4,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
-enum { FIRST_BLOCK = 16 << 10, LARGEST_BLOCK = 1 << 20 };
+enum { FIRST_BLOCK = 16 << 10, HUGE_PAGE = 2 << 20, LARGEST_BLOCK = 4 * HUGE_PAGE };
 
 struct ArenaBlock {
     ArenaBlock *older;
@@ -13,14 +14,34 @@ struct ArenaBlock {
     char bytes[];
 };
 
-void *must_realloc(void *old, size_t size)
+static void *must_have(void *memory)
 {
-    void *memory = realloc(old, size ? size : 1);
     if (!memory) {
         fputs("rewrite: error: out of memory\n", stderr);
         exit(1);
     }
     return memory;
+}
+
+void *must_realloc(void *old, size_t size)
+{
+    return must_have(realloc(old, size ? size : 1));
+}
+
+/* On a large graph, page faults and misses in the page tables are a quarter of the time. */
+static ArenaBlock *new_block(size_t size)
+{
+    size_t total = sizeof(ArenaBlock) + size;
+    ArenaBlock *block;
+    if (total < HUGE_PAGE / 4) {
+        block = must_realloc(NULL, total);
+    } else {
+        total = (total + HUGE_PAGE - 1) / HUGE_PAGE * HUGE_PAGE;
+        block = must_have(aligned_alloc(HUGE_PAGE, total));
+        madvise(block, total, MADV_HUGEPAGE);
+    }
+    block->size = total - sizeof(ArenaBlock);
+    return block;
 }
 
 static void add_block(Arena *arena, size_t needed)
@@ -30,10 +51,8 @@ static void add_block(Arena *arena, size_t needed)
         arena->spare = NULL;
     } else {
         size_t size = arena->block ? 2 * arena->block->size : FIRST_BLOCK;
-        size = size > LARGEST_BLOCK ? LARGEST_BLOCK : size;
-        size = size < needed ? needed : size;
-        block = must_realloc(NULL, sizeof *block + size);
-        block->size = size;
+        size = size > LARGEST_BLOCK ? LARGEST_BLOCK - sizeof *block : size;
+        block = new_block(size < needed ? needed : size);
     }
     block->older = arena->block;
     arena->block = block;

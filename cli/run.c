@@ -183,10 +183,11 @@ bool command_bench(Job *job)
     double compile_seconds = clock_seconds() - start;
     ok = ok && provide_arguments(&r) && run_once(&r);
     int runs = 0;
-    for (; ok && runs < MOST_RUNS && (runs < LEAST_RUNS || spent < budget); spent += seconds[runs++]) {
+    for (; ok && runs < MOST_RUNS && (runs < LEAST_RUNS || spent < budget); runs++) {
         start = clock_seconds();
         ok = run_once(&r);
         seconds[runs] = clock_seconds() - start;
+        spent += seconds[runs];
     }
     if (ok)
         report_times(&r, compile_seconds, seconds, runs);

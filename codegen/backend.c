@@ -126,8 +126,10 @@ bool backend_compile(Batch *batch)
     LLVMTargetMachineRef machine = create_machine(batch);
     if (!machine)
         return false;
-    Emitter e = {
-        .target = batch->target, .wave_size = batch->program->wave_size, .context = LLVMContextCreate()};
+    Emitter e = {.target = batch->target,
+                 .wave_size = batch->program->wave_size,
+                 .hold_wider = batch->hold_wider,
+                 .context = LLVMContextCreate()};
     LLVMContextSetDiagnosticHandler(e.context, on_diagnostic, batch);
     e.module = LLVMModuleCreateWithNameInContext("kernels", e.context);
     e.builder = LLVMCreateBuilderInContext(e.context);

@@ -114,7 +114,7 @@ static void add_member(Checker *c, const Node *name, bool of_types, bool *member
 
 const char *check_set(Checker *c, const Node *names, bool of_types)
 {
-    _Static_assert(OP_COUNT <= 127 && (int)TYPE_COUNT <= (int)OP_COUNT, "a member of a set is one character");
+    _Static_assert(OP_COUNT <= 127 && OP_COUNT - TYPE_COUNT >= 0, "a member of a set is one character");
     bool members[OP_COUNT] = {0};
     FOR_NODES(name, names)
     add_member(c, name, of_types, members);

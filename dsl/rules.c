@@ -90,9 +90,8 @@ static bool counts_users(const Node *nodes)
 static const Node *pattern_head(const Node *pattern)
 {
     for (;;) {
-        if ((pattern->kind == P_BIND || pattern->kind == P_EVERY) && pattern->child)
-            pattern = pattern->child;
-        else if (pattern->kind == P_EITHER && !pattern->child->next)
+        bool only_choice = pattern->kind == P_EITHER && !pattern->child->next;
+        if (only_choice || ((pattern->kind == P_BIND || pattern->kind == P_EVERY) && pattern->child))
             pattern = pattern->child;
         else if (pattern->kind == P_LET)
             pattern = pattern->next;

@@ -47,18 +47,41 @@ static bool may_merge(const Instr *instr)
            instr_type(instr) != TYPE_TOKEN;
 }
 
-/* Entries are never removed: one whose instruction has since gone or changed simply fails to compare. */
-Instr *seen_find(const SeenTable *table, const Instr *instr, uint32_t *hash)
+static bool is_twin(const Instr *other, const Instr *instr)
 {
-    *hash = may_merge(instr) ? instr_hash(instr) : 0;
+    return other != instr && other->op == instr->op && other->parent && instr_same_operation(other, instr) &&
+           same_operands(other, instr);
+}
+
+/* The first operand that has few uses, or NULL. */
+static const Instr *rare_operand(const Instr *instr)
+{
+    enum { FEW = 8 };
+    for (int i = 0; i < instr->arity; i++) {
+        const Use *use = instr->operands[i]->first_use;
+        for (int count = 0; use && count < FEW; count++)
+            use = use->next;
+        if (!use)
+            return instr->operands[i];
+    }
+    return NULL;
+}
+
+/* Entries are never removed: one whose instruction has since gone or changed simply fails to compare. */
+Instr *seen_find(const SeenTable *table, const Instr *instr, int sweep, uint32_t *hash)
+{
+    const Instr *rare = rare_operand(instr);
+    *hash = !rare && may_merge(instr) ? instr_hash(instr) : 0;
+    for (const Use *use = rare ? rare->first_use : NULL; use; use = use->next)
+        if (use->user->visited == sweep && is_twin(use->user, instr) && may_merge(instr) &&
+            may_merge(use->user))
+            return use->user;
     for (size_t i = *hash >> 1; *hash && table->count; i++) {
         const struct SeenEntry *entry = &table->entries[i & (table->capacity - 1)];
         if (!entry->instr)
             break;
-        Instr *other = entry->instr;
-        if (entry->hash == *hash && other != instr && other->parent && instr_same_operation(other, instr) &&
-            same_operands(other, instr))
-            return other;
+        if (entry->hash == *hash && is_twin(entry->instr, instr))
+            return entry->instr;
     }
     return NULL;
 }

@@ -11,8 +11,9 @@ typedef struct {
     size_t count, capacity;
 } SeenTable;
 
-/* An earlier instruction that computes the same, or NULL. */
-Instr *seen_find(const SeenTable *table, const Instr *instr, uint32_t *hash);
+/* An instruction that the sweep has passed and that computes the same, or NULL. A twin is looked for
+ * among the users of an operand that has few, and otherwise in the table; then *hash is set, for seen_add. */
+Instr *seen_find(const SeenTable *table, const Instr *instr, int sweep, uint32_t *hash);
 void seen_add(Arena *arena, SeenTable *table, Instr *instr, uint32_t hash);
 
 /* A detached constant with the instruction's value, or NULL. */

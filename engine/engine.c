@@ -27,7 +27,8 @@ typedef struct {
     Arena scratch;
     Match match;
     Phase phase;
-    int depth; /* of computations */
+    int previous_phase; /* as a bit; its rules have had their chance at whatever has not changed since */
+    int depth;          /* of computations */
     int64_t most_generations, firings;
     const Rule *recent[RECENT_FIRINGS];
     bool failed;
@@ -144,8 +145,9 @@ static bool try_rules(Engine *e, const Sweep *sweep, Instr *instr, bool all)
 {
     FOR_EACH (each, e->rules->by_root[e->phase][instr->op]) {
         const Rule *rule = *each;
-        if ((all || rule->counts_users) && has_hinted_operand(instr, rule->operand_hint) && !rule->disabled &&
-            !e->failed && try_rule(e, sweep, rule, instr))
+        bool untried = sweep->first && !(rule->node->code & e->previous_phase);
+        if ((all || untried || rule->counts_users) && has_hinted_operand(instr, rule->operand_hint) &&
+            !rule->disabled && !e->failed && try_rule(e, sweep, rule, instr))
             return true;
     }
     return false;
@@ -167,7 +169,7 @@ static bool visit(Engine *e, Sweep *sweep, Instr *instr)
             instr->changed = sweep->number;
     if (!instr->visited)
         instr->changed = sweep->number;
-    bool fresh = sweep->first || instr->changed == sweep->number;
+    bool fresh = instr->changed == sweep->number;
     if (fresh && should_inline(e, instr)) {
         mark_users_changed(sweep, instr);
         inline_call(instr);
@@ -175,11 +177,12 @@ static bool visit(Engine *e, Sweep *sweep, Instr *instr)
         return true;
     }
     Computation *callee;
-    for (int i = 0; fresh && instr->op != OP_FUSION && (callee = instr_callee(instr, i)); i++)
+    for (int i = 0; (fresh || sweep->first) && instr->op != OP_FUSION && (callee = instr_callee(instr, i));
+         i++)
         run_computation(e, callee);
 
     uint32_t hash;
-    Instr *same = seen_find(&sweep->seen, instr, &hash),
+    Instr *same = seen_find(&sweep->seen, instr, sweep->number, &hash),
           *folded = same || !fresh ? NULL : fold_constant(e->module, instr);
     if (same || folded) {
         if (folded)
@@ -258,6 +261,7 @@ bool engine_run(const RuleSet *rules, Module *module, const EngineOptions *optio
         if (e.phase == PHASE_FUSE && !e.failed)
             stats->fusions = fusion_run(rules, module);
         stats->seconds[e.phase] = clock_seconds() - start;
+        e.previous_phase = 1 << e.phase;
     }
     arena_free(&e.scratch);
     return !e.failed;

@@ -18,11 +18,16 @@ static Computation *build_body(Fuser *f, const Group *group)
     FOR_EACH (input, group->inputs)
         facts_of(f, *input)->copy = computation_add_parameter(b.computation, (*input)->shape);
     FOR_EACH (member, group->members) {
-        Instr *copy = instr_clone(module, *member, NULL);
-        copy->name = (*member)->name;
-        for (int i = 0; i < copy->arity; i++)
-            copy->operands[i] = facts_of(f, (*member)->operands[i])->copy;
-        facts_of(f, *member)->copy = instr_insert(b.computation, NULL, copy);
+        Instr *inside = *member;
+        if (facts_of(f, inside)->repeated) {
+            inside = instr_insert(b.computation, NULL, instr_clone(module, inside, inside->operands));
+            inside->name = (*member)->name;
+        } else {
+            instr_move(inside, b.computation);
+        }
+        for (int i = 0; i < inside->arity; i++)
+            instr_set_operand(inside, i, facts_of(f, inside->operands[i])->copy);
+        facts_of(f, *member)->copy = inside;
     }
     Instr **results = NEW_ARRAY(&f->arena, Instr *, group->outputs.len);
     for (int i = 0; i < group->outputs.len; i++)
@@ -95,7 +100,7 @@ static int64_t rebuild(Fuser *f, const Str *markers)
         if (*each && (*each)->kernel)
             append_fusion(f, *each, markers);
         else if (*each)
-            instr_move((*each)->outputs.at[0], NULL);
+            instr_move((*each)->outputs.at[0], computation);
         fusions += *each && (*each)->kernel;
     }
     FOR_EACH (each, f->order)
@@ -105,7 +110,7 @@ static int64_t rebuild(Fuser *f, const Str *markers)
     carry_order(f, originals);
     for (int i = originals.len - 1; i >= 0; i--) {
         Instr *old = originals.at[i];
-        if (facts_of(f, old)->result || instr_is_dead(old))
+        if (old->parent == computation && (facts_of(f, old)->result || instr_is_dead(old)))
             instr_remove(old);
     }
     return fusions;

@@ -62,7 +62,7 @@ static void decide(Fuser *f, Instr *instr)
     bool may = owner && facts->kind == KERNEL_LOOP && !is_annotated(instr) && shape_is_array(instr->shape) &&
                !reads_target(f, instr, owner);
     if (may && is_free(instr))
-        facts->on_demand = facts->depth < LARGEST_FIRST_GROUP || !instr->arity;
+        facts->on_demand = facts->repeated = facts->depth < LARGEST_FIRST_GROUP || !instr->arity;
     else if (may)
         facts->on_demand = !facts->shared && !facts->stored &&
                            facts->times <= 1.5 * (double)instr->shape->count &&

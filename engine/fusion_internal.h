@@ -44,9 +44,10 @@ typedef struct {
     bool shared;  /* several groups want it, or one does at several positions */
     uint64_t path;
     double times;
-    int depth; /* below the root, at most */
-    int size;  /* of the group that it is the root of */
-    bool pinned;
+    int depth;     /* below the root, at most */
+    int size;      /* of the group that it is the root of */
+    bool pinned;   /* for the moment, it must be read from memory */
+    bool repeated; /* it may be a member of several groups */
 } Facts;
 
 typedef struct {

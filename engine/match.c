@@ -122,6 +122,7 @@ static bool match_attributes(Match *m, const Node *first, const Instr *instr)
             continue;
         }
         int slot = op_attr_slot(instr->op, (AttrId)attribute->code);
+        assert(slot >= 0);
         unmentioned &= ~(1u << slot);
         if (!match_value(m, attribute->child, value_of_attr((AttrId)attribute->code, &instr->attrs[slot])))
             return false;

@@ -137,6 +137,11 @@ static void link_instr(Computation *computation, Instr *before, Instr *instr)
     instr->previous = before ? before->previous : computation->last;
     *(instr->previous ? &instr->previous->next : &computation->first) = instr;
     *(before ? &before->previous : &computation->last) = instr;
+    computation->effects |= instr_has_effects(instr);
+    const Computation *callee;
+    for (int i = 0; (callee = instr_callee(instr, i)); i++)
+        if (callee->depth >= computation->depth)
+            computation->depth = callee->depth + 1;
 }
 
 /* Leaves instr->next alone, so that a walk can continue from a removed instruction. */
@@ -152,18 +157,13 @@ Instr *instr_insert(Computation *computation, Instr *before, Instr *instr)
     link_instr(computation, before, instr);
     for (int i = 0; i < instr->arity; i++)
         link_use(instr, i);
-    computation->effects |= instr_has_effects(instr);
-    const Computation *callee;
-    for (int i = 0; (callee = instr_callee(instr, i)); i++)
-        if (callee->depth >= computation->depth)
-            computation->depth = callee->depth + 1;
     return instr;
 }
 
-void instr_move(Instr *instr, Instr *before)
+void instr_move(Instr *instr, Computation *computation)
 {
     unlink_instr(instr);
-    link_instr(instr->parent, before, instr);
+    link_instr(computation, NULL, instr);
 }
 
 void instr_set_operand(Instr *user, int index, Instr *operand)

@@ -141,7 +141,8 @@ Instr *instr_new(Module *module, Opcode op, const Shape *shape, Instr *const *op
 Instr *instr_clone(Module *module, const Instr *instr, Instr *const *operands);
 /* Attaches `instr` before `before`, or at the end if that is NULL. Returns it. */
 Instr *instr_insert(Computation *computation, Instr *before, Instr *instr);
-void instr_move(Instr *instr, Instr *before);
+/* Moves an attached instruction to the end of a computation, which may be another one. */
+void instr_move(Instr *instr, Computation *computation);
 void instr_set_operand(Instr *user, int index, Instr *operand);
 /* Points every user of `from`, and the root, at `to`. */
 void instr_redirect(Instr *from, Instr *to);

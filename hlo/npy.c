@@ -23,10 +23,9 @@ static char numpy_kind(ElemType type)
         return 'b';
     if (type == TYPE_BF16 || info->bits < 8 || (info->kind == KIND_FLOAT && info->bits == 8))
         return 'V';
-    return info->kind == KIND_SIGNED     ? 'i'
-           : info->kind == KIND_UNSIGNED ? 'u'
-           : info->kind == KIND_FLOAT    ? 'f'
-                                         : 'c';
+    static const char letters[] = {
+        [KIND_SIGNED] = 'i', [KIND_UNSIGNED] = 'u', [KIND_FLOAT] = 'f', [KIND_COMPLEX] = 'c'};
+    return letters[info->kind];
 }
 
 static const char *field(const char *dictionary, const char *key)

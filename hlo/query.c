@@ -27,7 +27,7 @@ int instr_user_count(const Instr *instr)
 
 Computation *instr_callee(const Instr *instr, int i)
 {
-    for (int slot = 0; op_info[instr->op].attrs[slot]; slot++) {
+    for (int slot = 0; !op_has(instr->op, ELEMENTWISE | MOVES) && op_info[instr->op].attrs[slot]; slot++) {
         AttrKind kind = attr_info[op_info[instr->op].attrs[slot]].kind;
         const Attr *attr = &instr->attrs[slot];
         if (kind == ATTR_COMPUTATION && i-- == 0)

@@ -36,6 +36,7 @@ typedef struct {
 struct Emitter {
     const Target *target;
     int wave_size;
+    bool hold_wider;
     LLVMContextRef context;
     LLVMModuleRef module;
     LLVMBuilderRef builder;
