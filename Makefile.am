@@ -111,5 +111,5 @@ TESTS = tests/unit $(test_files)
 dist_man_MANS = man/rewrite.1 man/rewrite-rules.5
 
 CLEANFILES = dsl/grammar.c dsl/grammar.h dsl/lexer.c dsl/tables.c codegen/math-nvptx.bc codegen/math-amdgpu.bc
-EXTRA_DIST = bootstrap dsl/grammar.lemon dsl/lexer.re codegen/exports.map rules examples docs \
+EXTRA_DIST = bootstrap dsl/grammar.lemon dsl/lexer.re codegen/exports.map rules examples docs bench \
 	$(test_files) tests/common.sh tests/samples tests/fuzz

@@ -245,6 +245,18 @@ static bool set_attributes(Match *m, Instr *instr, const Node *first)
     return true;
 }
 
+/* General rules build many of these, and leaving them out saves a firing each. */
+static bool changes_nothing(const Instr *instr)
+{
+    if (!instr->arity || instr->shape != instr->operands[0]->shape)
+        return false;
+    if (instr->op == OP_TRANSPOSE)
+        return ints_is_identity(attr_ints(instr, A_DIMENSIONS));
+    if (instr->op == OP_PAD)
+        return ints_all(attr_ints(instr, A_LOW), 0) && ints_all(attr_ints(instr, A_INTERIOR), 0);
+    return instr->op == OP_RESHAPE || instr->op == OP_SLICE || instr->op == OP_CONVERT;
+}
+
 static Instr *build_operation(const Site *site, const Node *node)
 {
     Match *m = site->m;
@@ -265,7 +277,8 @@ static Instr *build_operation(const Site *site, const Node *node)
     const char *error;
     if (!(instr->shape = infer_shape(m->module, instr, hint, &error)))
         return fault(m, "%s", error);
-    return add(site, instr);
+    bool carries_sharding = node->integer && instr_sharding(m->root).len;
+    return changes_nothing(instr) && !carries_sharding ? instr->operands[0] : add(site, instr);
 }
 
 static Instr *build_sequence(const Site *site, const Node *node)

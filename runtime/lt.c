@@ -4,7 +4,7 @@
  * So D = A B is asked for as D' = B' A': their first operand is our B, with our B's scale. */
 #include "runtime/gpu.h"
 
-enum { CANDIDATES = 8, EPILOGUE_BIAS = 4, PREFERENCE_WORKSPACE = 1 };
+enum { CANDIDATES = 8, EPILOGUE_BIAS = 4, PREFERENCE_WORKSPACE = 1, REDUCE_IN_COMPUTE_TYPE = 2 };
 
 #define LT_FUNCTIONS(X)                                                                                   \
     X(Create, void **)                                                                                    \
@@ -168,6 +168,15 @@ static bool run_candidate(void *context, int candidate)
     return select_candidate(trial, candidate) && !lt_call(trial->gpu, trial->plan, trial->buffers);
 }
 
+/* An algorithm that splits k could otherwise round its partial sums to a narrow result type. */
+static bool keep_sums_wide(const Gpu *gpu, const Plan *plan, void *preference)
+{
+    uint32_t mask = REDUCE_IN_COMPUTE_TYPE;
+    int attribute = gpu->vendor->lt.reduction_mask;
+    return !attribute || type_size(plan->call.epilogue.type) >= 4 ||
+           !gpu->lt->MatmulPreferenceSetAttribute(preference, attribute, &mask, sizeof mask);
+}
+
 static bool choose_algorithm(Gpu *gpu, Plan *plan, uint64_t workspace, void *const *buffers)
 {
     const struct Lt *lt = gpu->lt;
@@ -178,6 +187,7 @@ static bool choose_algorithm(Gpu *gpu, Plan *plan, uint64_t workspace, void *con
     bool ok =
         !set_pointers(gpu, plan, buffers) && !lt->MatmulPreferenceCreate(&preference) &&
         !lt->MatmulPreferenceSetAttribute(preference, PREFERENCE_WORKSPACE, &workspace, sizeof workspace) &&
+        keep_sums_wide(gpu, plan, preference) &&
         !lt->MatmulAlgoGetHeuristic(lt->handle, plan->description, plan->first, plan->second, plan->result,
                                     plan->result, preference, CANDIDATES, results, &found);
     if (preference)

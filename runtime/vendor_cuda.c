@@ -88,6 +88,7 @@ const Vendor vendor_cuda = {
             .b_scale = 18,
             .batch_count = 5,
             .batch_stride = 6,
+            .reduction_mask = 3,
             .result_size = 96,
             .result_workspace = 64,
             .result_state = 72,

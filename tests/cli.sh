@@ -22,7 +22,8 @@ sed 's/$/\r/' "$mlp" >crlf.hlo
 { printf '\357\273\277' && cat "$mlp"; } >bom.hlo
 iconv -t UTF-16 "$mlp" >utf16.hlo
 sed "s/ /$(printf '\302\240')/g" "$mlp" >nbsp.hlo
-for variant in crlf bom utf16 nbsp; do
+sed "s/f32/$(printf '\033')[1;34mf32$(printf '\033')[0m/g" "$mlp" >colours.hlo
+for variant in crlf bom utf16 nbsp colours; do
     exits 0 "$rewrite" -r rules/rocm $variant.hlo
     cmp out once.hlo || fail "$variant changes the result"
 done

@@ -257,6 +257,7 @@ static bool read_attribute(Reader *r, Instr *instr, Str key, uint32_t *given)
     AttrId id = op_attr_named(instr->op, key);
     if (id && attr_info[id].form <= FORM_OPTIONAL) {
         int slot = op_attr_slot(instr->op, id);
+        assert(slot >= 0);
         /* A value from a newer XLA passes through as an unknown attribute. */
         if (attr_info[id].kind == ATTR_ENUM && attr_info[id].form == FORM_OPTIONAL)
             return read_enum(r, id, &instr->attrs[slot].i) || read_raw(r, instr, key);

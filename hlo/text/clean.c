@@ -29,6 +29,23 @@ static void blank_log_prefix(char *line)
         blank(line, close + 1);
 }
 
+/* A terminal's colour codes, such as ESC[1;31m. They may split a token, so the text closes up. */
+static size_t remove_colours(char *text, size_t len)
+{
+    char *to = memchr(text, '\033', len);
+    if (!to)
+        return len;
+    for (const char *from = to; *from;) {
+        size_t code = from[0] == '\033' && from[1] == '[' ? 2 + strspn(from + 2, "0123456789;") : 0;
+        if (code && (from[code] == 'm' || from[code] == 'K'))
+            from += code + 1;
+        else
+            *to++ = *from++;
+    }
+    *to = '\0';
+    return (size_t)(to - text);
+}
+
 static bool is_fence(const char *line)
 {
     line += strspn(line, " ");
@@ -68,7 +85,7 @@ static const char *foreign_format(const char *text)
     return NULL;
 }
 
-bool text_clean(const Source *source, char *text, Diag *diag)
+bool text_clean(Source *source, char *text, Diag *diag)
 {
     Span start = {source, 0};
     Str all = {text, source->len};
@@ -84,6 +101,7 @@ bool text_clean(const Source *source, char *text, Diag *diag)
     if (!format && printable < source->len)
         return diag_error(diag, (Span){source, printable}, "this is not HLO text: it holds a NUL byte");
     if (!format) {
+        source->len = remove_colours(text, source->len);
         clean_lines(text, text + source->len);
         format = foreign_format(text);
     }

@@ -368,8 +368,9 @@ Module *module_parse(const char *name, Buf *text, Diag *diag)
     char *chars = text->at;
     module->source = (Source){arena_string(&module->arena, name, strlen(name)), chars, text->len};
     *text = (Buf){0};
+    bool ok = text_clean(&module->source, chars, diag);
     Reader r = {.module = module, .diag = diag, .at = chars, .end = chars + module->source.len};
-    bool ok = text_clean(&module->source, chars, diag) && read_module(&r);
+    ok = ok && read_module(&r);
     FOR_EACH (computation, r.unnamed)
         (*computation)->name = arena_printf(&module->arena, "region.%lld", (long long)++module->name_suffix);
     ok = ok && read_header(&r) && normalize(&r);

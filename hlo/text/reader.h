@@ -71,7 +71,7 @@ static inline bool continues_word(char c)
 }
 
 /* clean.c: refuses what is not HLO, and blanks out log prefixes and Markdown around it. */
-bool text_clean(const Source *source, char *text, Diag *diag);
+bool text_clean(Source *source, char *text, Diag *diag);
 
 /* shape.c. `written` gets the text if it has a layout other than row-major. */
 bool read_is_at_shape(Reader *r);

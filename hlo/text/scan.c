@@ -176,6 +176,8 @@ bool scan_raw_value(Reader *r, Str *value)
 {
     scan_peek(r);
     const char *start = r->at;
+    /* Replica groups in mesh form hold spaces. */
+    bool mesh = strncmp(start, "mesh[", 5) == 0 || strncmp(start, "maximal_mesh[", 13) == 0;
     for (;;) {
         char c = *r->at;
         if (c == '{' || c == '[' || c == '(') {
@@ -184,12 +186,9 @@ bool scan_raw_value(Reader *r, Str *value)
         } else if (c == '"' || c == '\'') {
             if (!skip_string(r))
                 return false;
-        } else if (c > ' ' && c != ',' && c != '}' && c != ')' && c != ']' && c != '/') {
+        } else if ((c > ' ' && !strchr(",})]/", c)) || (c == ' ' && r->at[1] == '{' && mesh)) {
             r->at++;
-        } else if (c == ' ' && r->at[1] == '{' &&
-                   (strncmp(start, "mesh[", 5) == 0 || strncmp(start, "maximal_mesh[", 13) == 0)) {
-            r->at++; /* replica groups in mesh form hold a space */
-        } else if (c == ',' && strncmp(start, "mesh[", 5) == 0 && strncmp(r->at, ", device_ids=", 13) == 0) {
+        } else if (c == ',' && mesh && strncmp(r->at, ", device_ids=", 13) == 0) {
             r->at += 2;
         } else {
             break;
