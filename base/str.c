@@ -79,10 +79,13 @@ void buf_vprintf(Buf *buf, const char *format, va_list args)
 {
     va_list again;
     va_copy(again, args);
-    size_t size = (size_t)vsnprintf(NULL, 0, format, again);
+    buf_reserve(buf, 0);
+    size_t size = (size_t)vsnprintf(buf->at + buf->len, buf->cap - buf->len, format, again);
     va_end(again);
-    buf_reserve(buf, size);
-    vsnprintf(buf->at + buf->len, size + 1, format, args);
+    if (size >= buf->cap - buf->len) {
+        buf_reserve(buf, size);
+        vsnprintf(buf->at + buf->len, size + 1, format, args);
+    }
     buf->len += size;
 }
 

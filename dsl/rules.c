@@ -120,20 +120,6 @@ static void mark_roots(const Node *pattern, bool *roots)
     }
 }
 
-static int operand_hint(const Node *pattern)
-{
-    const Node *head = pattern_head(pattern);
-    int hint = 0;
-    FOR_NODES(operand, head->kind == P_OPERATION ? head->child->child : NULL)
-    {
-        const Node *inner = pattern_head(operand);
-        if (inner->kind == P_OPERATION && inner->code)
-            return inner->code;
-        hint = inner->kind == P_SPLAT ? HINT_SPLAT : hint;
-    }
-    return hint;
-}
-
 static bool add_rule(RuleSet *rules, const Layer *layer, const Source *source, const Node *node, Diag *diag)
 {
     Rule *rule = NEW(&rules->arena, Rule);
@@ -143,7 +129,7 @@ static bool add_rule(RuleSet *rules, const Layer *layer, const Source *source, c
                    layer->name,
                    NULL,
                    counts_users(node->child),
-                   operand_hint(node->child),
+                   nearby_needed(&rules->arena, node),
                    rules->rules.len};
     PUSH(&rules->arena, rules->rules, rule);
     void **slot = map_slot(&rules->arena, &rules->by_name, str_of(node->name));

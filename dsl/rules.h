@@ -2,8 +2,7 @@
 #ifndef DSL_RULES_H
 #define DSL_RULES_H
 
-#include "dsl/node.h"
-#include "hlo/graph.h"
+#include "dsl/nearby.h"
 
 typedef enum { PHASE_SIMPLIFY, PHASE_EXPAND, PHASE_LIBRARY, PHASE_LOWER, PHASE_FUSE, PHASE_COUNT } Phase;
 
@@ -27,11 +26,9 @@ typedef struct {
     const char *layer;
     const char *disabled; /* why, or NULL */
     bool counts_users;    /* so it may start to match when an unrelated instruction goes */
-    int operand_hint;     /* an opcode that some operand of a match must have, HINT_SPLAT, or 0 */
-    int index;            /* in RuleSet.rules */
+    Nearby needs;
+    int index; /* in RuleSet.rules */
 } Rule;
-
-enum { HINT_SPLAT = OP_COUNT };
 
 typedef struct {
     const Node *node;

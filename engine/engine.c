@@ -27,6 +27,7 @@ typedef struct {
     Arena scratch;
     Match match;
     Phase phase;
+    bool counts_users;  /* some rule of the phase does */
     int previous_phase; /* as a bit; its rules have had their chance at whatever has not changed since */
     int depth;          /* of computations */
     int64_t most_generations, firings;
@@ -83,17 +84,6 @@ static void trace(Engine *e, const Rule *rule, Instr *root, Instr *replacement)
     buf_free(&text);
 }
 
-static bool has_hinted_operand(const Instr *instr, int hint)
-{
-    for (int i = 0; i < instr->arity; i++) {
-        Opcode op = instr->operands[i]->op;
-        if ((int)op == hint ||
-            (hint == HINT_SPLAT && (op == OP_CONSTANT || op == OP_BROADCAST || op == OP_RESHAPE)))
-            return true;
-    }
-    return !hint;
-}
-
 static void mark_users_changed(const Sweep *sweep, const Instr *instr)
 {
     FOR_USES (use, instr)
@@ -143,10 +133,11 @@ static bool try_rule(Engine *e, const Sweep *sweep, const Rule *rule, Instr *roo
 
 static bool try_rules(Engine *e, const Sweep *sweep, Instr *instr, bool all)
 {
+    Nearby nearby = nearby_update(instr);
     FOR_EACH (each, e->rules->by_root[e->phase][instr->op]) {
         const Rule *rule = *each;
         bool untried = sweep->first && !(rule->node->code & e->previous_phase);
-        if ((all || untried || rule->counts_users) && has_hinted_operand(instr, rule->operand_hint) &&
+        if ((all || untried || rule->counts_users) && nearby_covers(&nearby, &rule->needs) &&
             !rule->disabled && !e->failed && try_rule(e, sweep, rule, instr))
             return true;
     }
@@ -234,10 +225,25 @@ static void run_computation(Engine *e, Computation *computation)
     for (bool first = true, again = true; again && !e->failed; first = false) {
         Sweep sweep = {.number = ++e->module->sweeps, .first = first};
         run_sweep(e, computation, &sweep);
-        again = sweep.changed;
+        again = sweep.changed && e->counts_users;
         arena_free(&sweep.arena);
     }
     e->depth--;
+}
+
+/* False if the phase has nothing to try that the one before has not. */
+static bool begin_phase(Engine *e)
+{
+    bool has_work = !e->previous_phase;
+    e->counts_users = false;
+    FOR_EACH (each, e->rules->rules) {
+        const Rule *rule = *each;
+        if (!rule->disabled && rule->node->code >> e->phase & 1) {
+            has_work |= !(rule->node->code & e->previous_phase);
+            e->counts_users |= rule->counts_users;
+        }
+    }
+    return has_work;
 }
 
 bool engine_run(const RuleSet *rules, Module *module, const EngineOptions *options, EngineStats *stats,
@@ -257,7 +263,8 @@ bool engine_run(const RuleSet *rules, Module *module, const EngineOptions *optio
         if (!(options->phases >> e.phase & 1))
             continue;
         double start = clock_seconds();
-        run_computation(&e, module->entry);
+        if (begin_phase(&e))
+            run_computation(&e, module->entry);
         if (e.phase == PHASE_FUSE && !e.failed)
             stats->fusions = fusion_run(rules, module);
         stats->seconds[e.phase] = clock_seconds() - start;

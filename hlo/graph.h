@@ -77,12 +77,13 @@ struct Instr {
     Str written;      /* the shape's text, where it has a layout other than row-major */
     Str metadata;
     Extras *extras;
-    size_t offset;  /* in the module's source */
-    int id;         /* unique in the module, and below module->instr_count */
-    int mark;       /* free for the pass that is running */
-    int generation; /* how many rewrites lie between the input and this instruction */
-    int visited;    /* the last sweep of the engine that passed it */
-    int changed;    /* the last in which it, or something it depends on, changed */
+    size_t offset;        /* in the module's source */
+    uint64_t upstream[2]; /* for dsl/nearby.h */
+    int id;               /* unique in the module, and below module->instr_count */
+    int mark;             /* free for the pass that is running */
+    int generation;       /* how many rewrites lie between the input and this instruction */
+    int visited;          /* the last sweep of the engine that passed it */
+    int changed;          /* the last in which it, or something it depends on, changed */
 };
 
 struct Computation {

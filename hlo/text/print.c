@@ -183,14 +183,18 @@ static void print_attribute(const Instr *instr, AttrId id, Buf *out)
 
 static void print_config_number(const char *key, double value, Buf *out)
 {
-    buf_printf(out, "\"%s\":", key);
+    buf_putc(out, '"');
+    buf_puts(out, key);
+    buf_puts(out, "\":");
     scalar_print(TYPE_F64, (Scalar){.re = value}, out);
     buf_putc(out, ',');
 }
 
 static void print_config_dims(const char *key, Ints dims, Buf *out)
 {
-    buf_printf(out, "\"%s_dimensions\":[%s", key, dims.len ? "\"" : "");
+    buf_putc(out, '"');
+    buf_puts(out, key);
+    buf_puts(out, dims.len ? "_dimensions\":[\"" : "_dimensions\":[");
     buf_ints(out, dims, "\",\"");
     buf_puts(out, dims.len ? "\"]" : "]");
 }

@@ -1,0 +1,29 @@
+/* A quick test that spares the matcher most attempts. Each instruction knows roughly which opcodes lie
+ * one, two and three operands upstream of it, and each rule which ones its pattern needs there. */
+#ifndef DSL_NEARBY_H
+#define DSL_NEARBY_H
+
+#include "dsl/node.h"
+#include "hlo/graph.h"
+
+enum { NEARBY_DEPTH = 3 };
+
+/* within[d] has a bit for each opcode at a distance of 1 to d + 1. Opcodes may share a bit. */
+typedef struct {
+    uint64_t within[NEARBY_DEPTH];
+} Nearby;
+
+/* What every match of a D_RULE has. */
+Nearby nearby_needed(Arena *arena, const Node *rule);
+/* What an instruction has. Updates Instr.upstream, which its operands must already have. */
+Nearby nearby_update(Instr *instr);
+
+static inline bool nearby_covers(const Nearby *present, const Nearby *needed)
+{
+    uint64_t missing = 0;
+    for (int d = 0; d < NEARBY_DEPTH; d++)
+        missing |= needed->within[d] & ~present->within[d];
+    return !missing;
+}
+
+#endif
