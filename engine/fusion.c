@@ -92,9 +92,7 @@ static void carry_order(Fuser *f, InstrVec originals)
 static int64_t rebuild(Fuser *f, const Str *markers)
 {
     Computation *computation = f->computation;
-    InstrVec originals = {0};
-    FOR_INSTRS (instr, computation)
-        PUSH(&f->arena, originals, instr);
+    InstrVec originals = f->instrs;
     int64_t fusions = 0;
     FOR_EACH (each, f->order) {
         if (*each && (*each)->kernel)
@@ -116,19 +114,25 @@ static int64_t rebuild(Fuser *f, const Str *markers)
     return fusions;
 }
 
-/* Computations that a kernel calls, such as reducers, are left as they are. */
-static void find_sequences(Computation *computation, bool *seen, ComputationVec *found, Arena *arena)
+/* Numbers the instructions, and queues the bodies of loops and branches. Computations that a kernel
+ * calls, such as reducers, are left as they are. */
+static void start_computation(Fuser *f, int *numbers, bool *seen, ComputationVec *queue, Arena *arena)
 {
-    if (seen[computation->id])
-        return;
-    seen[computation->id] = true;
-    PUSH(arena, *found, computation);
-    FOR_INSTRS (instr, computation) {
+    f->instrs = (InstrVec){0};
+    f->order = (GroupVec){0};
+    FOR_INSTRS (instr, f->computation) {
+        numbers[instr->id] = f->instrs.len;
+        PUSH(&f->arena, f->instrs, instr);
         Computation *callee;
         for (int i = 0;
-             (instr->op == OP_WHILE || instr->op == OP_CONDITIONAL) && (callee = instr_callee(instr, i)); i++)
-            find_sequences(callee, seen, found, arena);
+             (instr->op == OP_WHILE || instr->op == OP_CONDITIONAL) && (callee = instr_callee(instr, i));
+             i++) {
+            if (!seen[callee->id])
+                PUSH(arena, *queue, callee);
+            seen[callee->id] = true;
+        }
     }
+    f->facts = NEW_ARRAY(&f->arena, Facts, f->instrs.len);
 }
 
 int64_t fusion_run(const RuleSet *rules, Module *module)
@@ -136,26 +140,23 @@ int64_t fusion_run(const RuleSet *rules, Module *module)
     Str markers[KERNEL_SORT + 1];
     for (int kind = 0; kind < COUNT_OF(markers); kind++)
         markers[kind] = str_of(arena_printf(&module->arena, MARKER "%s\"}", kernel_kind_names[kind]));
-    Fuser f = {.rules = rules};
-    ComputationVec sequences = {0};
-    find_sequences(module->entry, NEW_ARRAY(&f.arena, bool, module->computation_count), &sequences, &f.arena);
-    int *numbers = NEW_ARRAY(&f.arena, int, module->instr_count);
-    f.numbers = numbers;
+    Arena arena = {0};
+    int *numbers = NEW_ARRAY(&arena, int, module->instr_count);
+    bool *seen = NEW_ARRAY(&arena, bool, module->computation_count);
+    Fuser f = {.rules = rules, .numbers = numbers};
+    ComputationVec queue = {0};
+    PUSH(&arena, queue, module->entry);
     int64_t fusions = 0;
-    FOR_EACH (computation, sequences) {
-        ArenaMark mark = arena_mark(&f.arena);
-        int count = 0;
-        FOR_INSTRS (instr, *computation)
-            numbers[instr->id] = count++;
-        f.computation = *computation;
-        f.facts = NEW_ARRAY(&f.arena, Facts, count);
-        f.order = (GroupVec){0};
+    for (int i = 0; i < queue.len; i++) {
+        f.computation = queue.at[i];
+        start_computation(&f, numbers, seen, &queue, &arena);
         fusion_group(&f);
         fusion_merge(&f);
         fusions += rebuild(&f, markers);
-        arena_rewind(&f.arena, mark);
+        arena_rewind(&f.arena, (ArenaMark){0});
     }
     arena_free(&f.arena);
     arena_free(&f.scratch);
+    arena_free(&arena);
     return fusions;
 }

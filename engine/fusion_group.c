@@ -169,23 +169,23 @@ static void add_group(Fuser *f, Instr *root)
 
 void fusion_group(Fuser *f)
 {
-    int position = 0;
     ArenaMark mark = arena_mark(&f->scratch);
-    FOR_INSTRS (instr, f->computation) {
-        Facts *facts = facts_of(f, instr);
-        facts->position = position++;
+    for (int i = f->instrs.len - 1; i >= 0; i--) {
+        Instr *instr = f->instrs.at[i];
+        Facts *facts = &f->facts[i];
+        facts->position = i;
         facts->emittable =
             (support_needs_kernel(instr) || (instr->op == OP_CONSTANT && instr->shape->count == 1)) &&
             !support_refusal(f->rules, instr, &f->scratch);
-        arena_rewind(&f->scratch, mark);
-    }
-    for (Instr *instr = f->computation->last; instr; instr = instr->previous) {
+
         decide(f, instr);
         pass_on(f, instr);
         arena_rewind(&f->scratch, mark);
     }
-    FOR_INSTRS (instr, f->computation)
-        if (facts_of(f, instr)->stored && (instr->arity || instr_is_ordered(instr) ||
-                                           (instr->op != OP_PARAMETER && instr->op != OP_CONSTANT)))
+    for (int i = 0; i < f->instrs.len; i++) {
+        Instr *instr = f->instrs.at[i];
+        if (f->facts[i].stored && (instr->arity || instr_is_ordered(instr) ||
+                                   (instr->op != OP_PARAMETER && instr->op != OP_CONSTANT)))
             add_group(f, instr);
+    }
 }

@@ -53,6 +53,7 @@ typedef struct {
 typedef struct {
     const RuleSet *rules;
     Computation *computation;
+    InstrVec instrs; /* as it was */
     Arena arena, scratch;
     const int *numbers; /* each instruction's position in the computation, by Instr.id */
     Facts *facts;       /* by position */

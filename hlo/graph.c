@@ -26,7 +26,8 @@ static void collect(Computation *computation, bool *seen, ComputationVec *order,
     if (seen[computation->id])
         return;
     seen[computation->id] = true;
-    FOR_INSTRS (instr, computation) {
+    for (const Instr *instr = computation->depth > 1 ? computation->first : NULL; instr;
+         instr = instr->next) {
         Computation *callee;
         for (int i = 0; (callee = instr_callee(instr, i)); i++)
             collect(callee, seen, order, arena);

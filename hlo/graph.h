@@ -60,30 +60,32 @@ typedef struct Use {
     struct Use *next, *previous;
 } Use;
 
+/* What a walk along the list reads comes first, in one cache line. */
 struct Instr {
     Opcode op;
     int arity;
+    Instr *next;
     const Shape *shape;
     Instr **operands;
+    Extras *extras;
+    Use *first_use;
+    int id;      /* unique in the module, and below module->instr_count */
+    int mark;    /* free for the pass that is running */
+    int visited; /* the last sweep of the engine that passed it */
+    int changed; /* the last in which it, or something it depends on, changed */
+
+    uint64_t upstream[2]; /* for dsl/nearby.h */
+    Computation *parent;  /* NULL when detached or removed */
+    Instr *previous;
     Attr *attrs;         /* in the order of op_info[op].attrs */
     const void *literal; /* a constant's bits, row-major; NULL if the text elided them */
-
-    Use *uses; /* one for each operand */
-    Use *first_use;
-    Computation *parent; /* NULL when detached or removed */
-    Instr *next, *previous;
+    Use *uses;           /* one for each operand */
 
     const char *name; /* NULL until instr_name makes one */
     Str written;      /* the shape's text, where it has a layout other than row-major */
     Str metadata;
-    Extras *extras;
-    size_t offset;        /* in the module's source */
-    uint64_t upstream[2]; /* for dsl/nearby.h */
-    int id;               /* unique in the module, and below module->instr_count */
-    int mark;             /* free for the pass that is running */
-    int generation;       /* how many rewrites lie between the input and this instruction */
-    int visited;          /* the last sweep of the engine that passed it */
-    int changed;          /* the last in which it, or something it depends on, changed */
+    size_t offset;  /* in the module's source */
+    int generation; /* how many rewrites lie between the input and this instruction */
 };
 
 struct Computation {

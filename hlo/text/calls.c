@@ -228,7 +228,7 @@ static void replace_call(Call *c, Instr *value, const Instr *mark)
 {
     Instr *call = c->call;
     if (!shape_is_tuple(call->shape)) {
-        value->written = call->written;
+        normalize_inherit_layout(c->r, value, call);
         graph_replace_built(call, value, mark);
         return;
     }
@@ -252,7 +252,7 @@ static void replace_call(Call *c, Instr *value, const Instr *mark)
         instr_extras(c->r->module, value)->frontend_attributes = call->extras->frontend_attributes;
     while (call->first_use) {
         Instr *element = call->first_use->user;
-        value->written = element->written;
+        normalize_inherit_layout(c->r, value, element);
         if (instr_sharding(element).len)
             instr_extras(c->r->module, value)->sharding = instr_sharding(element);
         instr_redirect(element, value);

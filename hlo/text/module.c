@@ -131,6 +131,7 @@ static bool read_operation(Reader *r, const Shape *shape, const char *start, boo
     *result = instr;
     if (top_level)
         return true;
+    normalize_later(r, instr);
     return verify_instr(r->module, instr, r->diag) && instr_insert(r->current, NULL, instr);
 }
 
@@ -162,6 +163,7 @@ static bool read_instruction(Reader *r)
     if (!verify_instr(r->module, instr, r->diag))
         return false;
     instr_insert(r->current, NULL, instr);
+    normalize_later(r, instr);
     if (root)
         r->current->root = instr;
     return true;

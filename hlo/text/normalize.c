@@ -16,6 +16,12 @@ static Instr *build_bitcast_convert(const Builder *b, Instr *x, ElemType type)
                         (ShapeHint){.type = type});
 }
 
+void normalize_inherit_layout(Reader *r, Instr *heir, const Instr *old)
+{
+    heir->written = old->written;
+    PUSH(&r->arena, r->irregular, heir);
+}
+
 /* A bitcast reads its operand in the order of memory, and lays that out in its own. */
 static bool replace_bitcast(Reader *r, Instr *bitcast)
 {
@@ -31,7 +37,7 @@ static bool replace_bitcast(Reader *r, Instr *bitcast)
     value = build_transpose(&b, value, ints_inverse(&r->arena, order));
     if (value == x)
         value = build_unary(&b, OP_COPY, x);
-    value->written = bitcast->written; /* for a bitcast of this one */
+    normalize_inherit_layout(r, value, bitcast);
     graph_replace_built(bitcast, value, mark);
     return true;
 }
@@ -45,7 +51,7 @@ static void broadcast_scalar_operands(Instr *instr)
                               build_broadcast(&b, instr->operands[i], instr_dims(instr), (Ints){0}));
 }
 
-static void split_start_vector(Instr *instr)
+static void split_start_vector(Reader *r, Instr *instr)
 {
     Module *module = instr->parent->module;
     int first = instr->op == OP_DYNAMIC_SLICE ? 1 : 2, rank = instr_dims(instr).len;
@@ -60,7 +66,7 @@ static void split_start_vector(Instr *instr)
     for (int d = 0; d < rank; d++)
         split->operands[first + d] =
             build_reshape(&b, build_slice(&b, instr->operands[first], INTS(d), INTS(d + 1)), (Ints){0});
-    split->written = instr->written;
+    normalize_inherit_layout(r, split, instr);
     graph_replace_built(instr, build_finish(&b, split, (ShapeHint){0}), mark);
 }
 
@@ -75,7 +81,7 @@ static bool normalize_instr(Reader *r, Instr *instr)
     if (instr->op == OP_SELECT || instr->op == OP_CLAMP)
         broadcast_scalar_operands(instr);
     if (instr->op == OP_DYNAMIC_SLICE || instr->op == OP_DYNAMIC_UPDATE_SLICE)
-        split_start_vector(instr);
+        split_start_vector(r, instr);
     return true;
 }
 
@@ -86,16 +92,21 @@ static bool keeps_layout(const Module *module, const Instr *instr)
            instr_is_opaque(instr);
 }
 
+void normalize_later(Reader *r, Instr *instr)
+{
+    Opcode op = instr->op;
+    if (instr->written.len || op == OP_CUSTOM_CALL || op == OP_BITCAST || op == OP_SELECT || op == OP_CLAMP ||
+        op == OP_DYNAMIC_SLICE || op == OP_DYNAMIC_UPDATE_SLICE)
+        PUSH(&r->arena, r->irregular, instr);
+}
+
 bool normalize(Reader *r)
 {
-    ComputationVec computations = module_computations(r->module, &r->arena);
-    FOR_EACH (computation, computations) {
-        FOR_INSTRS (instr, *computation)
-            if (instr->parent && !normalize_instr(r, instr))
-                return false;
-        FOR_INSTRS (instr, *computation)
-            if (instr->written.len && !keeps_layout(r->module, instr))
-                instr->written = (Str){0};
-    }
+    for (int i = 0, count = r->irregular.len; i < count; i++)
+        if (r->irregular.at[i]->parent && !normalize_instr(r, r->irregular.at[i]))
+            return false;
+    FOR_EACH (instr, r->irregular)
+        if (!keeps_layout(r->module, *instr))
+            (*instr)->written = (Str){0};
     return true;
 }

@@ -15,7 +15,8 @@ typedef struct {
     Map opcodes;
     Map computations;
     ComputationVec unnamed;
-    Map *names; /* of the computation being read */
+    InstrVec irregular; /* what normalize must look at, in order */
+    Map *names;         /* of the computation being read */
     Computation *current;
     bool free_operands; /* an unknown operand with a shape becomes a parameter */
     int depth;
@@ -97,5 +98,8 @@ bool read_custom_call(Reader *r, Instr *call);
 /* header.c, normalize.c: after the last computation. */
 bool read_header(Reader *r);
 bool normalize(Reader *r);
+void normalize_later(Reader *r, Instr *instr);
+/* A replacement keeps the layout until the end, in case a bitcast reads it. */
+void normalize_inherit_layout(Reader *r, Instr *heir, const Instr *old);
 
 #endif
