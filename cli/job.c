@@ -107,8 +107,7 @@ bool job_compile(Job *job)
 {
     double start = clock_seconds();
     CodegenEntry *codegen = load_codegen(job);
-    CodegenOptions options = {job->options.emit, job->device && !*job->device->arch,
-                              job->options.allowed & RELAX_ROUNDING};
+    CodegenOptions options = {job->options.emit, job->device && !*job->device->arch};
     if (!codegen || !(job->program = codegen(job->rules, job->module, &options, &job->diag)))
         return false;
     if (job->options.stats) {

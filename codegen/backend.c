@@ -128,7 +128,7 @@ bool backend_compile(Batch *batch)
         return false;
     Emitter e = {.target = batch->target,
                  .wave_size = batch->program->wave_size,
-                 .hold_wider = batch->hold_wider,
+
                  .context = LLVMContextCreate()};
     LLVMContextSetDiagnosticHandler(e.context, on_diagnostic, batch);
     e.module = LLVMModuleCreateWithNameInContext("kernels", e.context);

@@ -10,7 +10,6 @@ typedef struct {
     const Target *target;
     const char *processor, *features; /* ignored for the host */
     EmitKind emit;
-    bool hold_wider;
     Program *program;
     const KernelSpec *specs; /* by kernel */
     int object;              /* the kernels that have this one are the batch */

@@ -90,7 +90,7 @@ Program *rewrite_codegen(const RuleSet *rules, Module *module, const CodegenOpti
                                 .processor = program->arch,
                                 .features = arch_text(rules->arch, "features"),
                                 .emit = options->emit,
-                                .hold_wider = options->hold_wider,
+
                                 .program = program,
                                 .specs = specs.at},
                         &specs, diag))

@@ -12,8 +12,7 @@ typedef struct {
     /* EMIT_LOADABLE spreads the kernels over several objects, which are compiled at once. The others
      * give one object, in that form. */
     EmitKind emit;
-    bool for_host;   /* the architecture's kernels, compiled for this processor */
-    bool hold_wider; /* the relaxation `rounding` is allowed, so f16 and bf16 arithmetic may stay in f32 */
+    bool for_host; /* the architecture's kernels, compiled for this processor */
 } CodegenOptions;
 
 /* The module must have been through every phase, with EngineOptions.executable. NULL after an error. */

@@ -1,5 +1,5 @@
 /* Elementwise operations, with the corner cases of hlo/eval/scalar.c. Nothing is contracted or
- * reassociated. */
+ * reassociated, and a narrow float is rounded after each operation. */
 #include "codegen/emit/emit.h"
 
 #include <math.h>
@@ -201,22 +201,6 @@ static Val reduce_precision(Emitter *e, const Instr *instr, Val x)
                                  ir_intrinsic(e, "llvm.copysign", size, x.re, NULL))};
 }
 
-/* Whether a narrow result may skip its rounding. All its users must go on calculating with it: one that
- * compares, selects or stores has to see the same value as the others. */
-static bool stays_wide(const Emitter *e, const Instr *instr)
-{
-    if (!e->hold_wider || type_size(instr_type(instr)) != 2 || instr == instr->parent->root)
-        return false;
-    FOR_USES (use, instr) {
-        Opcode op = use->user->op;
-        bool widens = op == OP_CONVERT && type_holds(instr_type(use->user), TYPE_F32);
-        bool smooth = op_has(op, ELEMENTWISE) && op_has(op, COSTLY) && op != OP_REMAINDER && op != OP_POWER;
-        if (!widens && !smooth && op != OP_ADD && op != OP_SUBTRACT && op != OP_MULTIPLY && op != OP_NEGATE)
-            return false;
-    }
-    return true;
-}
-
 Val emit_elementwise(Emitter *e, const Instr *instr, const Val *in)
 {
     ElemType type = instr_type(instr->operands[0]);
@@ -234,9 +218,8 @@ Val emit_elementwise(Emitter *e, const Instr *instr, const Val *in)
     case OP_MAXIMUM:
     case OP_MINIMUM: return emit_arithmetic(e, instr->op, type, in[0], in[1]);
     case OP_REDUCE_PRECISION: return emit_round(e, type, reduce_precision(e, instr, in[0]));
-    default: {
-        Val value = emit_arithmetic(e, instr->op, type, in[0], in[instr->arity - 1]);
-        return stays_wide(e, instr) ? value : emit_round(e, instr_type(instr), value);
-    }
+    default:
+        return emit_round(e, instr_type(instr),
+                          emit_arithmetic(e, instr->op, type, in[0], in[instr->arity - 1]));
     }
 }

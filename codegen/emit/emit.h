@@ -36,7 +36,6 @@ typedef struct {
 struct Emitter {
     const Target *target;
     int wave_size;
-    bool hold_wider;
     LLVMContextRef context;
     LLVMModuleRef module;
     LLVMBuilderRef builder;
