@@ -13,19 +13,19 @@ libcore_a_SOURCES = \
 	hlo/npy.c hlo/query.c hlo/schema.c hlo/schema.h hlo/shape.c hlo/shape.h hlo/text.h \
 	hlo/type.c hlo/type.h hlo/verify.c hlo/eval/eval.c hlo/eval/internal.h hlo/eval/linear.c \
 	hlo/eval/movement.c hlo/eval/random.c hlo/eval/reduction.c hlo/eval/scalar.c \
-	hlo/text/attrs.c hlo/text/calls.c hlo/text/clean.c hlo/text/header.c hlo/text/literal.c \
-	hlo/text/module.c hlo/text/normalize.c hlo/text/print.c hlo/text/reader.h hlo/text/scan.c \
-	hlo/text/shape.c hlo/text/spelling.h dsl/check.c dsl/check.h dsl/check_expression.c \
-	dsl/check_names.c dsl/check_pattern.c dsl/check_replacement.c dsl/expression.c dsl/helpers.c \
-	dsl/load.c dsl/nearby.c dsl/nearby.h dsl/node.h dsl/parse.c dsl/rules.c dsl/rules.h \
-	dsl/syntax.h dsl/value.c dsl/value.h engine/cleanup.c engine/cleanup.h engine/engine.c \
-	engine/engine.h engine/fusion.c engine/fusion.h engine/fusion_group.c \
-	engine/fusion_internal.h engine/fusion_merge.c engine/index.c engine/index.h engine/match.c \
-	engine/match.h engine/plan.c engine/plan.h engine/plan_shapes.c engine/replace.c \
-	engine/support.c engine/support.h runtime/cudnn.c runtime/device.c runtime/device.h \
-	runtime/executable.c runtime/executable.h runtime/fibers.c runtime/fibers.h runtime/gpu.c \
-	runtime/gpu.h runtime/host.c runtime/host_lane.h runtime/lt.c runtime/program.c \
-	runtime/program.h runtime/vendor_cuda.c runtime/vendor_rocm.c
+	hlo/text/async.c hlo/text/attrs.c hlo/text/calls.c hlo/text/clean.c hlo/text/header.c \
+	hlo/text/literal.c hlo/text/module.c hlo/text/normalize.c hlo/text/print.c hlo/text/reader.h \
+	hlo/text/scan.c hlo/text/shape.c hlo/text/spelling.h dsl/check.c dsl/check.h \
+	dsl/check_expression.c dsl/check_names.c dsl/check_pattern.c dsl/check_replacement.c \
+	dsl/expression.c dsl/helpers.c dsl/load.c dsl/nearby.c dsl/nearby.h dsl/node.h dsl/parse.c \
+	dsl/rules.c dsl/rules.h dsl/syntax.h dsl/value.c dsl/value.h engine/cleanup.c \
+	engine/cleanup.h engine/engine.c engine/engine.h engine/fusion.c engine/fusion.h \
+	engine/fusion_group.c engine/fusion_internal.h engine/fusion_merge.c engine/index.c \
+	engine/index.h engine/match.c engine/match.h engine/plan.c engine/plan.h \
+	engine/plan_shapes.c engine/replace.c engine/support.c engine/support.h runtime/cudnn.c \
+	runtime/device.c runtime/device.h runtime/executable.c runtime/executable.h runtime/fibers.c \
+	runtime/fibers.h runtime/gpu.c runtime/gpu.h runtime/host.c runtime/host_lane.h runtime/lt.c \
+	runtime/program.c runtime/program.h runtime/vendor_cuda.c runtime/vendor_rocm.c
 nodist_libcore_a_SOURCES = dsl/grammar.c dsl/lexer.c
 
 bin_PROGRAMS = rewrite

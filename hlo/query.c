@@ -54,6 +54,9 @@ bool instr_has_effects(const Instr *instr)
 
 bool instr_forwards_operand(const Instr *instr)
 {
+    if (instr->op == OP_UNKNOWN)
+        return streq(instr->extras->opcode, "domain") && instr->arity == 1 &&
+               instr->shape == instr->operands[0]->shape;
     if (instr->op != OP_CUSTOM_CALL)
         return instr->op == OP_COPY || instr->op == OP_OPT_BARRIER || instr->op == OP_ADD_DEPENDENCY;
     Str target = str_of(attr_of(instr, A_TARGET)->string);
@@ -64,10 +67,12 @@ bool instr_forwards_operand(const Instr *instr)
 const char *instr_why_not_runnable(Arena *arena, const Instr *instr)
 {
     const char *name = instr->name ? instr->name : op_name(instr->op);
+    if (instr_forwards_operand(instr))
+        return NULL;
     if (instr->op == OP_UNKNOWN)
         return arena_printf(arena, "cannot run %s: the opcode %s is not supported", name,
                             instr->extras->opcode);
-    if (instr->op == OP_CUSTOM_CALL && !instr_forwards_operand(instr))
+    if (instr->op == OP_CUSTOM_CALL)
         return arena_printf(arena, "cannot run %s: unknown custom call \"%.200s\"", name,
                             attr_of(instr, A_TARGET)->string);
     if (instr->op == OP_CONSTANT && !instr->literal)
@@ -77,7 +82,7 @@ const char *instr_why_not_runnable(Arena *arena, const Instr *instr)
                             name);
     if (instr->op == OP_BITCAST)
         return arena_printf(arena, "cannot run %s: it is a bitcast to or from pred", name);
-    if (instr->op == OP_CUSTOM_CALL || !instr_is_opaque(instr))
+    if (!instr_is_opaque(instr))
         return NULL;
     if (instr->extras && instr->extras->unknown.len)
         return arena_printf(arena, "cannot run %s: its attribute %.*s=%.*s is not supported", name,

@@ -70,8 +70,10 @@ static void split_start_vector(Reader *r, Instr *instr)
     graph_replace_built(instr, build_finish(&b, split, (ShapeHint){0}), mark);
 }
 
-static bool normalize_instr(Reader *r, Instr *instr)
+bool normalize_instr(Reader *r, Instr *instr)
 {
+    if (instr->op == OP_UNKNOWN)
+        return read_async_done(r, instr);
     if (instr->op == OP_CUSTOM_CALL)
         return read_custom_call(r, instr);
     if (instr_is_opaque(instr))
@@ -95,8 +97,8 @@ static bool keeps_layout(const Module *module, const Instr *instr)
 void normalize_later(Reader *r, Instr *instr)
 {
     Opcode op = instr->op;
-    if (instr->written.len || op == OP_CUSTOM_CALL || op == OP_BITCAST || op == OP_SELECT || op == OP_CLAMP ||
-        op == OP_DYNAMIC_SLICE || op == OP_DYNAMIC_UPDATE_SLICE)
+    if (instr->written.len || op == OP_UNKNOWN || op == OP_CUSTOM_CALL || op == OP_BITCAST ||
+        op == OP_SELECT || op == OP_CLAMP || op == OP_DYNAMIC_SLICE || op == OP_DYNAMIC_UPDATE_SLICE)
         PUSH(&r->arena, r->irregular, instr);
 }
 

@@ -95,9 +95,13 @@ bool read_callee(Reader *r, Computation **callee);
 /* calls.c: replaces a custom call whose meaning we know. */
 bool read_custom_call(Reader *r, Instr *call);
 
+/* async.c: for any unknown opcode. */
+bool read_async_done(Reader *r, Instr *done);
+
 /* header.c, normalize.c: after the last computation. */
 bool read_header(Reader *r);
 bool normalize(Reader *r);
+bool normalize_instr(Reader *r, Instr *instr);
 void normalize_later(Reader *r, Instr *instr);
 /* A replacement keeps the layout until the end, in case a bitcast reads it. */
 void normalize_inherit_layout(Reader *r, Instr *heir, const Instr *old);
