@@ -9,7 +9,7 @@ AC_PROG_CC
 AC_PROG_RANLIB
 AM_PROG_AR
 AC_SUBST([ARFLAGS], [cr])
-AC_SEARCH_LIBS([exp], [m])
+LIBS="-lm $LIBS"
 AC_SEARCH_LIBS([dlopen], [dl])
 AC_SEARCH_LIBS([pthread_create], [pthread])
 
