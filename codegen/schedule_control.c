@@ -19,9 +19,8 @@ static Origin trace(Origin at)
             at.leaf += shape_leaf_offset(instr->operands[0]->shape, (int)attr_int(instr, A_INDEX));
             at.instr = instr->operands[0];
         } else if (instr->op == OP_TUPLE) {
-            int i = 0;
-            for (; at.leaf >= instr->operands[i]->shape->leaves; i++)
-                at.leaf -= instr->operands[i]->shape->leaves;
+            int i = shape_element_of_leaf(instr->shape, at.leaf);
+            at.leaf -= shape_leaf_offset(instr->shape, i);
             at.instr = instr->operands[i];
         } else if (instr->op == OP_FUSION) {
             at = (Origin){instr_callee(instr, 0)->root, at.leaf, instr};

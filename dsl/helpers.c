@@ -346,6 +346,17 @@ HELPER(len)
     return integer_value(in[0].kind == VALUE_LIST ? in[0].list.len : in[0].vector.len);
 }
 
+HELPER(span)
+{
+    int64_t from = in[1].integer, to = in[2].integer;
+    Value part = in[0];
+    if (part.kind != VALUE_LIST || from < 0 || to < from || to > part.list.len)
+        return NO_VALUE;
+    part.list.at += from;
+    part.list.len = (int)(to - from);
+    return part;
+}
+
 HELPER(sum)
 {
     return fold(in[0].vector, 0, checked_add);
@@ -461,55 +472,30 @@ HELPER(paired_axis)
 #define ENTRY(name, signature) {#name, signature, helper_##name}
 
 const Helper helpers[] = {
-    ENTRY(users, "i>n"),
-    ENTRY(unshared, "i>b"),
-    ENTRY(rank, "i>n"),
-    ENTRY(dims, "i>v"),
-    ENTRY(count, "i>n"),
-    ENTRY(type, "i>s"),
-    ENTRY(opcode, "i>s"),
-    ENTRY(element, "in>s"),
-    ENTRY(element_dims, "in>v"),
-    ENTRY(same_shape, "ii>b"),
-    ENTRY(is_matmul, "i>b"),
-    ENTRY(product_extents, "i>v"),
-    ENTRY(is_splat, "i>b"),
-    ENTRY(is_nonnegative, "i>b"),
-    ENTRY(splat_values, "l>v"),
-    ENTRY(identity, "c>x"),
-    ENTRY(is_float, "t>b"),
-    ENTRY(is_complex, "t>b"),
-    ENTRY(is_integer, "t>b"),
-    ENTRY(is_unsigned, "t>b"),
-    ENTRY(bits, "t>n"),
-    ENTRY(holds, "tt>b"),
-    ENTRY(part, "t>s"),
-    ENTRY(complex_of, "t>s"),
-    ENTRY(unsigned_of, "t>s"),
-    ENTRY(lowest, "t>x"),
-    ENTRY(highest, "t>x"),
-    ENTRY(rounded, "tx>x"),
-    ENTRY(is_normal, "tx>b"),
-    ENTRY(is_power_of_two, "x>b"),
-    ENTRY(log2, "n>n"),
-    ENTRY(divisor, "nn>n"),
-    ENTRY(min, "ee>e"),
-    ENTRY(max, "ee>e"),
-    ENTRY(mod, "ee>e"),
-    ENTRY(round_up, "ee>e"),
-    ENTRY(len, "l>n"),
-    ENTRY(sum, "v>n"),
-    ENTRY(product, "v>n"),
-    ENTRY(iota, "n>v"),
-    ENTRY(fill, "nn>v"),
-    ENTRY(others, "nv>v"),
-    ENTRY(argsort, "v>v"),
-    ENTRY(sort, "v>v"),
-    ENTRY(inverse, "v>v"),
-    ENTRY(find, "ve>e"),
-    ENTRY(nonzero, "v>v"),
-    ENTRY(put, "vee>v"),
-    ENTRY(reshaped_dims, "vv>v"),
-    ENTRY(paired_axis, "v>n"),
-    {0},
+    ENTRY(users, "i>n"),         ENTRY(unshared, "i>b"),
+    ENTRY(rank, "i>n"),          ENTRY(dims, "i>v"),
+    ENTRY(count, "i>n"),         ENTRY(type, "i>s"),
+    ENTRY(opcode, "i>s"),        ENTRY(element, "in>s"),
+    ENTRY(element_dims, "in>v"), ENTRY(same_shape, "ii>b"),
+    ENTRY(is_matmul, "i>b"),     ENTRY(product_extents, "i>v"),
+    ENTRY(is_splat, "i>b"),      ENTRY(is_nonnegative, "i>b"),
+    ENTRY(splat_values, "l>v"),  ENTRY(identity, "c>x"),
+    ENTRY(is_float, "t>b"),      ENTRY(is_complex, "t>b"),
+    ENTRY(is_integer, "t>b"),    ENTRY(is_unsigned, "t>b"),
+    ENTRY(bits, "t>n"),          ENTRY(holds, "tt>b"),
+    ENTRY(part, "t>s"),          ENTRY(complex_of, "t>s"),
+    ENTRY(unsigned_of, "t>s"),   ENTRY(lowest, "t>x"),
+    ENTRY(highest, "t>x"),       ENTRY(rounded, "tx>x"),
+    ENTRY(is_normal, "tx>b"),    ENTRY(is_power_of_two, "x>b"),
+    ENTRY(log2, "n>n"),          ENTRY(divisor, "nn>n"),
+    ENTRY(min, "ee>e"),          ENTRY(max, "ee>e"),
+    ENTRY(mod, "ee>e"),          ENTRY(round_up, "ee>e"),
+    ENTRY(len, "l>n"),           ENTRY(span, "lnn>l"),
+    ENTRY(sum, "v>n"),           ENTRY(product, "v>n"),
+    ENTRY(iota, "n>v"),          ENTRY(fill, "nn>v"),
+    ENTRY(others, "nv>v"),       ENTRY(argsort, "v>v"),
+    ENTRY(sort, "v>v"),          ENTRY(inverse, "v>v"),
+    ENTRY(find, "ve>e"),         ENTRY(nonzero, "v>v"),
+    ENTRY(put, "vee>v"),         ENTRY(reshaped_dims, "vv>v"),
+    ENTRY(paired_axis, "v>n"),   {0},
 };

@@ -95,7 +95,8 @@ static bool match_scalar(Match *m, const Node *pattern, ElemType type, Scalar ac
         return value_equal(literal, value_of_scalar(type, actual));
     Scalar wanted;
     double written = value_number(literal).re;
-    if (!value_to_scalar(literal, type, &wanted) || actual.im != 0 || isnan(written) != isnan(actual.re))
+    if (!value_to_scalar(literal, type, &wanted) || actual.im != 0 || signbit(actual.im) ||
+        isnan(written) != isnan(actual.re))
         return false;
     return isnan(written) ||
            (wanted.u == actual.u && (written == 0) == (actual.re == 0) && isinf(written) == isinf(actual.re));

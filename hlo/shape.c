@@ -96,8 +96,11 @@ const Shape *shape_tuple(ShapePool *pool, const Shape *const *elements, int arit
         return known;
 
     Shape tuple = {.type = TYPE_TUPLE, .arity = arity, .depth = 1};
+    int *first_leaves = NEW_ARRAY(pool->arena, int, arity);
+    tuple.first_leaves = first_leaves;
     size_t text_size = 0; /* a tuple of tuples can double at each level without adding a leaf */
     for (int i = 0; i < arity; i++) {
+        first_leaves[i] = tuple.leaves;
         tuple.leaves += elements[i]->leaves;
         tuple.depth = (int)max64(tuple.depth, elements[i]->depth + 1);
         tuple.dynamic |= elements[i]->dynamic;
@@ -109,13 +112,22 @@ const Shape *shape_tuple(ShapePool *pool, const Shape *const *elements, int arit
     return remember(pool, key, tuple);
 }
 
+int shape_element_of_leaf(const Shape *tuple, int leaf)
+{
+    int low = 0, high = tuple->arity;
+    while (high - low > 1) {
+        int middle = (low + high) / 2;
+        *(tuple->first_leaves[middle] <= leaf ? &low : &high) = middle;
+    }
+    return low;
+}
+
 const Shape *shape_leaf(const Shape *shape, int leaf)
 {
     assert(leaf >= 0 && leaf < shape->leaves);
     while (shape_is_tuple(shape)) {
-        int i = 0;
-        for (; leaf >= shape->elements[i]->leaves; i++)
-            leaf -= shape->elements[i]->leaves;
+        int i = shape_element_of_leaf(shape, leaf);
+        leaf -= shape->first_leaves[i];
         shape = shape->elements[i];
     }
     return shape;
@@ -123,10 +135,7 @@ const Shape *shape_leaf(const Shape *shape, int leaf)
 
 int shape_leaf_offset(const Shape *tuple, int element)
 {
-    int offset = 0;
-    for (int i = 0; i < element; i++)
-        offset += tuple->elements[i]->leaves;
-    return offset;
+    return tuple->first_leaves[element];
 }
 
 const char *shape_describe(Arena *arena, const Shape *shape)

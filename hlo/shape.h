@@ -15,7 +15,8 @@ struct Shape {
     Ints dims;
     int64_t count; /* of elements in an array */
 
-    const Shape **elements; /* of a tuple */
+    const Shape **elements;  /* of a tuple */
+    const int *first_leaves; /* for each element, the number of its first leaf */
     int arity;
     int leaves; /* the arrays and tokens in it, depth first */
     int depth;
@@ -38,6 +39,7 @@ const Shape *shape_tuple(ShapePool *pool, const Shape *const *elements, int arit
 
 const Shape *shape_scalar(ShapePool *pool, ElemType type);
 const Shape *shape_leaf(const Shape *shape, int leaf);
+int shape_element_of_leaf(const Shape *tuple, int leaf);
 /* The number of the first leaf of a tuple's element. */
 int shape_leaf_offset(const Shape *tuple, int element);
 /* Without layouts, for messages. */
