@@ -35,9 +35,9 @@ static bool report_unknown_arch(Job *job, const char *name)
     Buf all = {0};
     for (const Layer *layer = builtin_layers; layer->name; layer++)
         for (int i = 0; i < layer->file_count; i++)
-            FOR_NODES(node, layer->files[i].declarations)
-    if (node->kind == D_ARCH)
-        buf_printf(&all, "%s%s", all.len ? ", " : "", node->name);
+            FOR_NODES (node, layer->files[i].declarations)
+                if (node->kind == D_ARCH)
+                    buf_printf(&all, "%s%s", all.len ? ", " : "", node->name);
     diag_report(&job->diag, NOWHERE, "unknown architecture '%s'; choose from %s", name, buf_text(&all));
     buf_free(&all);
     return false;

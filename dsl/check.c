@@ -7,8 +7,7 @@ const char *const relaxation_names[] = {"rounding", "relu_nan", "signed_zero", "
 void check_declare(RuleSet *rules, const RuleFile *file, Diag *diag)
 {
     Arena *arena = &rules->arena;
-    FOR_NODES(node, file->declarations)
-    {
+    FOR_NODES (node, file->declarations) {
         Declaration declaration = {node, &file->source};
         Span span = {&file->source, (size_t)node->offset};
         if (node->kind == D_ARCH) {
@@ -36,8 +35,7 @@ void check_declare(RuleSet *rules, const RuleFile *file, Diag *diag)
 static int check_flags(Checker *c, const Node *names, const char *const *known, const char *what)
 {
     int flags = 0;
-    FOR_NODES(name, names)
-    {
+    FOR_NODES (name, names) {
         int bit = str_index(known, str_of(name->name));
         if (bit >= 0) {
             flags |= 1 << bit;
@@ -62,9 +60,9 @@ static bool names_an_operation(const Node *pattern)
             pattern = pattern->next;
         return names_an_operation(pattern);
     case P_EITHER:
-        FOR_NODES(alternative, pattern->child)
-        if (!names_an_operation(alternative))
-            return false;
+        FOR_NODES (alternative, pattern->child)
+            if (!names_an_operation(alternative))
+                return false;
         return true;
     default: return pattern->kind != P_ANY;
     }
@@ -73,8 +71,7 @@ static bool names_an_operation(const Node *pattern)
 static Node *check_rule(Checker *c, const Node *syntax, int phases)
 {
     Node *rule = check_slot_node(c, D_RULE, syntax, 0, NULL);
-    FOR_NODES(option, node_child(syntax, 2))
-    {
+    FOR_NODES (option, node_child(syntax, 2)) {
         if (option->kind == S_RELAXES)
             rule->integer |= check_flags(c, option->child, relaxation_names, "relaxation");
         else
@@ -97,11 +94,9 @@ static Node *check_row(Checker *c, const Node *row, const Node *table)
                            table->code == 1 ? "" : "s",
                            table->slot ? ", then '->' and a result" : " and no result");
     NodeList cells = {0};
-    FOR_NODES(cell, row->child)
-    {
+    FOR_NODES (cell, row->child) {
         NodeList choices = {0};
-        FOR_NODES(choice, cell->child)
-        {
+        FOR_NODES (choice, cell->child) {
             bool any = choice->kind == S_NAME && streq(choice->name, "_") && (cell->next || !row->code);
             choices = nodes_append(choices, any ? check_node(c, P_ANY, choice, NULL, NULL, NULL)
                                                 : check_expecting(c, choice, VALUE_NONE));
@@ -117,8 +112,8 @@ static Node *check_rows(Checker *c, const Node *syntax)
     if (!table)
         return check_error(c, syntax, "there is no table %s", syntax->name);
     NodeList parts = nodes_append((NodeList){0}, check_expecting(c, syntax->child, VALUE_BOOL));
-    FOR_NODES(row, syntax->child->next)
-    parts = nodes_append(parts, check_row(c, row, table->declaration));
+    FOR_NODES (row, syntax->child->next)
+        parts = nodes_append(parts, check_row(c, row, table->declaration));
     return check_slot_node(c, D_ROWS, syntax, 0, parts.first);
 }
 
@@ -166,8 +161,7 @@ const Node *check_file(RuleSet *rules, const RuleFile *file, Diag *diag)
 {
     NodeList checked = {0};
     int phases = 1 << PHASE_SIMPLIFY;
-    FOR_NODES(syntax, file->declarations)
-    {
+    FOR_NODES (syntax, file->declarations) {
         Checker c = {.rules = rules, .diag = diag, .scope = &(Scope){.source = &file->source}};
         Node *node = check_declaration(&c, syntax, &phases);
         if (node && !c.failed)

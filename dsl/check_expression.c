@@ -87,8 +87,7 @@ static Node *check_call(Checker *c, const Node *syntax, ValueKind *kind)
     NodeList arguments = {0};
     ValueKind elementwise = VALUE_INTEGER;
     const char *letter = table ? NULL : helper->signature;
-    FOR_NODES(argument, syntax->child)
-    {
+    FOR_NODES (argument, syntax->child) {
         ValueKind given;
         arguments = nodes_append(arguments, check_expression(c, argument, &given));
         if (!letter)
@@ -131,8 +130,7 @@ static Node *check_among(Checker *c, const Node *syntax, Node *left, ValueKind k
     if (!group && (right->kind != E_VECTOR || kind == VALUE_VECTOR || kind == VALUE_INTEGER))
         return NULL;
     NodeList all = nodes_append((NodeList){0}, left);
-    FOR_NODES(candidate, group ? group->node->child : right->child)
-    {
+    FOR_NODES (candidate, group ? group->node->child : right->child) {
         Node here = *candidate;
         here.offset = group ? right->offset : here.offset;
         all = nodes_append(all, check_expecting(c, &here, kind));
@@ -175,8 +173,7 @@ static Node *check_operator(Checker *c, const Node *syntax, ValueKind *kind)
 static Node *check_vector(Checker *c, const Node *syntax)
 {
     NodeList elements = {0};
-    FOR_NODES(item, syntax->child)
-    {
+    FOR_NODES (item, syntax->child) {
         bool spread = item->kind == E_SPREAD && item->child;
         Node *element =
             check_expecting(c, spread ? item->child : item, spread ? VALUE_VECTOR : VALUE_INTEGER);

@@ -100,8 +100,8 @@ static void add_member(Checker *c, const Node *name, bool of_types, bool *member
         const Source *source = c->scope->source;
         c->scope->source = group->source;
         c->nodes++;
-        FOR_NODES(inner, group->node->child)
-        add_member(c, inner, of_types, members);
+        FOR_NODES (inner, group->node->child)
+            add_member(c, inner, of_types, members);
         c->scope->source = source;
         check_leave(c, NULL);
     } else if (of_types) {
@@ -116,8 +116,8 @@ const char *check_set(Checker *c, const Node *names, bool of_types)
 {
     _Static_assert(OP_COUNT <= 127 && OP_COUNT - TYPE_COUNT >= 0, "a member of a set is one character");
     bool members[OP_COUNT] = {0};
-    FOR_NODES(name, names)
-    add_member(c, name, of_types, members);
+    FOR_NODES (name, names)
+        add_member(c, name, of_types, members);
     char *set = NEW_ARRAY(&c->rules->arena, char, OP_COUNT);
     for (int member = 1, len = 0; member < OP_COUNT; member++)
         if (members[member])
@@ -164,17 +164,17 @@ AttrId check_attribute(Checker *c, const Node *operation, const Node *attribute,
 
 const Node *check_value_argument(const Node *operation, const char *name)
 {
-    FOR_NODES(attribute, operation->child->next)
-    if (attribute->kind == S_ATTRIBUTE && streq(attribute->name, name))
-        return attribute->child;
+    FOR_NODES (attribute, operation->child->next)
+        if (attribute->kind == S_ATTRIBUTE && streq(attribute->name, name))
+            return attribute->child;
     return NULL;
 }
 
 static bool has_spread(const Node *nodes)
 {
-    FOR_NODES(node, nodes)
-    if (node->kind == E_SPREAD)
-        return true;
+    FOR_NODES (node, nodes)
+        if (node->kind == E_SPREAD)
+            return true;
     return false;
 }
 
@@ -202,13 +202,14 @@ const Declaration *check_named_pattern(Checker *c, const Node *operation)
     const Node *operands = pattern->node->child->child, *values = node_child(pattern->node, 1)->child;
     if (has_spread(operation->child->child) || nodes_count(operation->child->child) != nodes_count(operands))
         check_error(c, operation, "the pattern %s takes %d operands", operation->name, nodes_count(operands));
-    FOR_NODES(value, values)
-    if (!check_value_argument(operation, value->name))
-        check_error(c, operation, "the pattern %s needs a value for %s", operation->name, value->name);
+    FOR_NODES (value, values)
+        if (!check_value_argument(operation, value->name))
+            check_error(c, operation, "the pattern %s needs a value for %s", operation->name, value->name);
     if (nodes_count(operation->child->next) != nodes_count(values))
         check_error(c, operation, "the pattern %s takes %d attributes", operation->name, nodes_count(values));
-    FOR_NODES(operand, operands)
-    if (operand->kind != S_VARIABLE)
-        check_error(c, operation, "the operands of the pattern %s must be plain variables", operation->name);
+    FOR_NODES (operand, operands)
+        if (operand->kind != S_VARIABLE)
+            check_error(c, operation, "the operands of the pattern %s must be plain variables",
+                        operation->name);
     return c->failed ? NULL : pattern;
 }

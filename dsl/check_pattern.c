@@ -29,8 +29,7 @@ static Node *check_vector_value(Checker *c, const Node *syntax)
 {
     NodeList elements = {0};
     int spreads = 0;
-    FOR_NODES(item, syntax->child)
-    {
+    FOR_NODES (item, syntax->child) {
         if (item->kind != E_SPREAD) {
             elements = nodes_append(elements, check_value(c, item, VALUE_INTEGER));
             continue;
@@ -91,12 +90,12 @@ static Node *check_operation(Checker *c, const Node *syntax)
     Node *node = check_node(c, P_OPERATION, syntax, NULL, NULL, NULL);
     check_opcode(c, syntax, node);
     NodeList operands = {0};
-    FOR_NODES(operand, syntax->child->child)
-    operands = nodes_append(operands, operand->kind == E_SPREAD ? check_spread(c, operand, P_LIST, VALUE_LIST)
-                                                                : check_instruction(c, operand));
+    FOR_NODES (operand, syntax->child->child)
+        operands =
+            nodes_append(operands, operand->kind == E_SPREAD ? check_spread(c, operand, P_LIST, VALUE_LIST)
+                                                             : check_instruction(c, operand));
     NodeList parts = nodes_append((NodeList){0}, check_node(c, S_GROUP, syntax, operands.first, NULL, NULL));
-    FOR_NODES(attribute, syntax->child->next)
-    {
+    FOR_NODES (attribute, syntax->child->next) {
         if (attribute->kind == E_SPREAD) {
             parts = nodes_append(parts, check_spread(c, attribute, P_REST, VALUE_REST));
             continue;
@@ -117,14 +116,13 @@ static Node *use_named_pattern(Checker *c, const Node *use, const Declaration *p
     Scope *caller = c->scope, scope = {.source = pattern->source};
     const Node *operands = pattern->node->child->child, *values = node_child(pattern->node, 1)->child;
     c->scope = &scope;
-    FOR_NODES(parameter, operands)
-    scope_add(c, parameter, VALUE_INSTR);
-    FOR_NODES(parameter, values)
-    scope_add(c, parameter, VALUE_NONE);
+    FOR_NODES (parameter, operands)
+        scope_add(c, parameter, VALUE_INSTR);
+    FOR_NODES (parameter, values)
+        scope_add(c, parameter, VALUE_NONE);
     Variable *parameters = scope.variables;
     NodeList alternatives = {0}, steps = {0};
-    FOR_NODES(alternative, node_child(pattern->node, 2))
-    {
+    FOR_NODES (alternative, node_child(pattern->node, 2)) {
         scope = (Scope){.source = pattern->source, .variables = parameters};
         alternatives = nodes_append(alternatives, check_pattern(c, alternative->child));
     }
@@ -144,8 +142,7 @@ static Node *use_named_pattern(Checker *c, const Node *use, const Declaration *p
                                                check_slot_node(c, E_SLOT, use, parameter->slot, NULL), NULL));
     }
     const Node *argument = use->child->child;
-    FOR_NODES(operand, operands)
-    {
+    FOR_NODES (operand, operands) {
         const Variable *parameter = parameters;
         while (!streq(parameter->name, operand->name))
             parameter = parameter->next;
@@ -208,8 +205,7 @@ Node *check_let(Checker *c, const Node *let)
 static const Node *find_root(Checker *c, const Node *statements)
 {
     const Node *root = NULL;
-    FOR_NODES(statement, statements)
-    {
+    FOR_NODES (statement, statements) {
         if (statement->kind == S_WHEN || statement->kind == S_LET)
             continue;
         if (root && root->kind != S_DEFINE)
@@ -227,8 +223,7 @@ Node *check_pattern(Checker *c, const Node *statements)
     if (!root)
         return check_error(c, statements, "a pattern needs an instruction");
     NodeList steps = nodes_append((NodeList){0}, check_instruction(c, root));
-    FOR_NODES(statement, statements)
-    {
+    FOR_NODES (statement, statements) {
         if (statement->kind == S_DEFINE && scope_find(c, statement->name)->definition)
             check_error(c, statement,
                         "%s is not used by the last instruction, which is the root of the pattern",

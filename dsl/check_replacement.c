@@ -34,8 +34,7 @@ static Node *check_function(Checker *c, const Node *syntax)
     }
     c->scope = &scope;
     NodeList parameters = {0};
-    FOR_NODES(parameter, syntax->child->child)
-    {
+    FOR_NODES (parameter, syntax->child->child) {
         bool list = parameter->kind == E_SPREAD && parameter->child && !parameter->next;
         const Node *name = list ? parameter->child : parameter;
         parameters = nodes_append(
@@ -86,8 +85,7 @@ static void check_shape_is_known(Checker *c, const Node *syntax, const Node *nod
 static Node *check_operation(Checker *c, const Node *syntax, const Node *shaped, bool at_root)
 {
     NodeList operands = {0};
-    FOR_NODES(operand, syntax->child->child)
-    {
+    FOR_NODES (operand, syntax->child->child) {
         bool list = operand->kind == E_SPREAD && operand->child;
         operands = nodes_append(operands,
                                 list ? check_node(c, E_SPREAD, operand,
@@ -98,8 +96,7 @@ static Node *check_operation(Checker *c, const Node *syntax, const Node *shaped,
     Node *node = with_shape(c, B_OPERATION, syntax, shaped, parts.first);
     node->integer = at_root;
     check_opcode(c, syntax, node);
-    FOR_NODES(attribute, syntax->child->next)
-    {
+    FOR_NODES (attribute, syntax->child->next) {
         if (attribute->kind == E_SPREAD) {
             Node *rest = check_expecting(c, attribute->child ? attribute->child : attribute, VALUE_REST);
             parts = nodes_append(parts, check_slot_node(c, P_REST, rest, rest->slot, NULL));
@@ -120,8 +117,7 @@ static Node *use_named_pattern(Checker *c, const Node *use, const Declaration *p
     Scope *caller = c->scope, scope = {.source = pattern->source};
     NodeList steps = {0}, alternatives = {0};
     const Node *argument = use->child->child;
-    FOR_NODES(parameter, pattern->node->child->child)
-    {
+    FOR_NODES (parameter, pattern->node->child->child) {
         Node *value = check_instruction(c, argument, false);
         c->scope = &scope;
         steps = nodes_append(
@@ -129,8 +125,7 @@ static Node *use_named_pattern(Checker *c, const Node *use, const Declaration *p
         c->scope = caller;
         argument = argument->next;
     }
-    FOR_NODES(parameter, node_child(pattern->node, 1)->child)
-    {
+    FOR_NODES (parameter, node_child(pattern->node, 1)->child) {
         ValueKind kind;
         Node *value = check_expression(c, check_value_argument(use, parameter->name), &kind);
         c->scope = &scope;
@@ -140,8 +135,7 @@ static Node *use_named_pattern(Checker *c, const Node *use, const Declaration *p
     }
     Variable *parameters = scope.variables;
     c->scope = &scope;
-    FOR_NODES(alternative, node_child(pattern->node, 2))
-    {
+    FOR_NODES (alternative, node_child(pattern->node, 2)) {
         scope.variables = parameters;
         alternatives = nodes_append(alternatives, check_replacement(c, alternative->child, at_root));
     }
@@ -178,14 +172,13 @@ static Node *check_instruction(Checker *c, const Node *syntax, bool at_root)
 Node *check_replacement(Checker *c, const Node *statements, bool at_root)
 {
     const Node *root = NULL;
-    FOR_NODES(statement, statements)
-    if (statement->kind != S_WHEN && statement->kind != S_LET)
-        root = statement;
+    FOR_NODES (statement, statements)
+        if (statement->kind != S_WHEN && statement->kind != S_LET)
+            root = statement;
     if (!root)
         return check_error(c, statements, "a replacement needs an instruction");
     NodeList steps = {0};
-    FOR_NODES(statement, statements)
-    {
+    FOR_NODES (statement, statements) {
         Node *step;
         if (statement->kind == S_WHEN) {
             step = check_node(c, P_WHEN, statement, check_expecting(c, statement->child, VALUE_BOOL), NULL,

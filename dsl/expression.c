@@ -110,8 +110,7 @@ static Value unary(Frame *frame, const Node *node)
 static Value vector(Frame *frame, const Node *node)
 {
     VEC(int64_t) elements = {0};
-    FOR_NODES(item, node->child)
-    {
+    FOR_NODES (item, node->child) {
         bool spread = item->kind == E_SPREAD;
         Value value = expression_value(frame, spread ? item->child : item);
         if (value.kind != (spread ? VALUE_VECTOR : VALUE_INTEGER) || elements.len > LONGEST_VECTOR)
@@ -150,9 +149,9 @@ static Value index_into(Frame *frame, const Node *node)
 
 static bool is_among(Frame *frame, Value value, const Node *candidates)
 {
-    FOR_NODES(candidate, candidates)
-    if (candidate->kind == P_ANY || value_equal(value, expression_value(frame, candidate)))
-        return true;
+    FOR_NODES (candidate, candidates)
+        if (candidate->kind == P_ANY || value_equal(value, expression_value(frame, candidate)))
+            return true;
     return false;
 }
 
@@ -174,8 +173,7 @@ static Value call(Frame *frame, const Node *node)
 {
     Value arguments[MOST_ARGUMENTS] = {0};
     int count = 0;
-    FOR_NODES(argument, node->child)
-    {
+    FOR_NODES (argument, node->child) {
         Value value = expression_value(frame, argument);
         if (!value.kind)
             return NO_VALUE;

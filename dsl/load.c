@@ -95,8 +95,7 @@ static bool parse_layer(RuleSet *rules, Layer *layer, Diag *diag)
     const Node *stated = NULL;
     for (RuleFile *file = (RuleFile *)layer->files; file < layer->files + layer->file_count; file++) {
         file->declarations = rules_parse(&rules->arena, &file->source, diag);
-        FOR_NODES(node, file->declarations)
-        {
+        FOR_NODES (node, file->declarations) {
             if (node->kind != D_LAYER)
                 continue;
             const char *parent = node->child ? node->child->name : NULL;

@@ -54,8 +54,7 @@ static void survey_alternatives(Survey *s, const Node *first, int distance)
     Survey before = *s;
     s->distances = NEW_ARRAY(s->arena, int, s->slots);
     memset(&s->needed, 0xff, sizeof s->needed);
-    FOR_NODES(alternative, first)
-    {
+    FOR_NODES (alternative, first) {
         Survey one = before;
         one.distances = arena_copy(s->arena, before.distances, (size_t)s->slots * sizeof(int));
         survey(&one, alternative, distance);
@@ -83,8 +82,8 @@ static void survey(Survey *s, const Node *pattern, int distance)
     case P_EITHER: survey_alternatives(s, inner, distance); return;
     default: return;
     }
-    FOR_NODES(node, inner)
-    survey(s, node, distance);
+    FOR_NODES (node, inner)
+        survey(s, node, distance);
 }
 
 Nearby nearby_needed(Arena *arena, const Node *rule)

@@ -140,8 +140,8 @@ static inline NodeList nodes_append(NodeList list, Node *node)
 static inline int nodes_count(const Node *first)
 {
     int count = 0;
-    FOR_NODES(node, first)
-    count++;
+    FOR_NODES (node, first)
+        count++;
     return count;
 }
 

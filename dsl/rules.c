@@ -3,9 +3,9 @@
 
 static const Node *find_fact(const Node *arch, const char *fact)
 {
-    FOR_NODES(attribute, arch ? arch->child : NULL)
-    if (streq(attribute->name, fact))
-        return attribute->child;
+    FOR_NODES (attribute, arch ? arch->child : NULL)
+        if (streq(attribute->name, fact))
+            return attribute->child;
     return NULL;
 }
 
@@ -34,9 +34,9 @@ bool arch_runs_on(const Node *arch, const char *gpu)
 static const Node *layer_arch(const Layer *layer, const char *name)
 {
     for (int i = 0; i < layer->file_count; i++)
-        FOR_NODES(node, layer->files[i].declarations)
-    if (node->kind == D_ARCH && (name ? arch_runs_on(node, name) : arch_integer(node, "default")))
-        return node;
+        FOR_NODES (node, layer->files[i].declarations)
+            if (node->kind == D_ARCH && (name ? arch_runs_on(node, name) : arch_integer(node, "default")))
+                return node;
     return NULL;
 }
 
@@ -79,10 +79,10 @@ const char *rules_suggest(RuleSet *rules, const char *name)
 
 static bool counts_users(const Node *nodes)
 {
-    FOR_NODES(node, nodes)
-    if ((node->kind == E_HELPER && (streq(node->name, "users") || streq(node->name, "unshared"))) ||
-        counts_users(node->child))
-        return true;
+    FOR_NODES (node, nodes)
+        if ((node->kind == E_HELPER && (streq(node->name, "users") || streq(node->name, "unshared"))) ||
+            counts_users(node->child))
+            return true;
     return false;
 }
 
@@ -106,8 +106,8 @@ static void mark_roots(const Node *pattern, bool *roots)
 {
     const Node *head = pattern_head(pattern);
     if (head->kind == P_EITHER) {
-        FOR_NODES(alternative, head->child)
-        mark_roots(alternative, roots);
+        FOR_NODES (alternative, head->child)
+            mark_roots(alternative, roots);
     } else if (head->kind != P_OPERATION) {
         roots[OP_CONSTANT] = true;
         roots[OP_BROADCAST] |= head->kind == P_SPLAT;
@@ -164,8 +164,8 @@ static void add_facts(RuleSet *rules, const Node *node)
         return;
     if (node->kind == D_ROWS) {
         Table *table = map_get(&rules->tables, str_of(node->name));
-        FOR_NODES(row, node->child->next)
-        PUSH(&rules->arena, table->rows, row);
+        FOR_NODES (row, node->child->next)
+            PUSH(&rules->arena, table->rows, row);
         return;
     }
     for (const char *op = node_child(node, 1)->name; *op; op++) {
@@ -203,8 +203,7 @@ bool rules_finish(RuleSet *rules, const Node *arch, Diag *diag)
         const Layer *layer = &rules->layers.at[i];
         int first_rule = rules->rules.len;
         for (const RuleFile *file = layer->files; file < layer->files + layer->file_count; file++) {
-            FOR_NODES(node, file->declarations)
-            {
+            FOR_NODES (node, file->declarations) {
                 if (node->kind == D_RULE)
                     ok &= add_rule(rules, layer, &file->source, node, diag);
                 else if (node->kind == D_DISABLE)

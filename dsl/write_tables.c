@@ -38,8 +38,8 @@ static Str optional(const char *text)
 static int subtree_size(const Node *node)
 {
     int size = 1;
-    FOR_NODES(child, node->child)
-    size += subtree_size(child);
+    FOR_NODES (child, node->child)
+        size += subtree_size(child);
     return size;
 }
 
@@ -54,8 +54,7 @@ static void write_link(Buf *out, const Node *target, int index)
 /* In preorder, so a first child follows its parent. */
 static void write_nodes(Writer *w, const Node *first)
 {
-    FOR_NODES(node, first)
-    {
+    FOR_NODES (node, first) {
         int index = w->node_count++;
         buf_printf(&w->nodes, "{%d, %d, %d, %d, ", node->kind, node->code, node->slot, node->offset);
         write_string(&w->nodes, optional(node->name));

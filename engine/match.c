@@ -59,8 +59,7 @@ static bool match_opcode(Match *m, const Node *node, Opcode op)
 static bool match_vector(Match *m, const Node *pattern, Ints vector)
 {
     int spread = vector.len - (nodes_count(pattern->child) - 1), at = 0; /* the length that a "..." takes */
-    FOR_NODES(item, pattern->child)
-    {
+    FOR_NODES (item, pattern->child) {
         bool many = item->kind == E_SPREAD;
         if (spread < 0 || (!many && at == vector.len))
             return false;
@@ -116,8 +115,7 @@ static bool match_attributes(Match *m, const Node *first, const Instr *instr)
 {
     uint32_t unmentioned = UINT32_MAX;
     const Node *rest = NULL;
-    FOR_NODES(attribute, first)
-    {
+    FOR_NODES (attribute, first) {
         if (attribute->kind == P_REST) {
             rest = attribute;
             continue;
@@ -201,9 +199,9 @@ static bool solve_node(Match *m, const Node *node, Instr *instr, const Goal *the
     case P_CONSTANT: return match_constant(m, node, instr) && solve(m, then);
     case P_EVERY: return solve(m, &(Goal){GOAL_EACH, 0, node->child, instr, then});
     case P_EITHER:
-        FOR_NODES(alternative, node->child)
-        if (solve(m, &(Goal){GOAL_ONE, 0, alternative, instr, then}))
-            return true;
+        FOR_NODES (alternative, node->child)
+            if (solve(m, &(Goal){GOAL_ONE, 0, alternative, instr, then}))
+                return true;
         return false;
     case P_AT:
         return m->frame.slots[node->slot].kind == VALUE_INSTR &&

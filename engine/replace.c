@@ -114,8 +114,7 @@ static ShapeHint literal_hint(const Site *site, const Node *literal, Opcode op, 
 static bool build_operands(const Site *site, const Node *first, Opcode op, InstrVec *operands)
 {
     Match *m = site->m;
-    FOR_NODES(node, first)
-    {
+    FOR_NODES (node, first) {
         if (node->kind == E_SPREAD) {
             Value list = expression_value(&m->frame, node->child);
             if (list.kind != VALUE_LIST)
@@ -130,8 +129,7 @@ static bool build_operands(const Site *site, const Node *first, Opcode op, Instr
             return false;
     }
     int position = 0;
-    FOR_NODES(node, first)
-    {
+    FOR_NODES (node, first) {
         if (node->kind != B_SPLAT && node->kind != B_CONSTANT)
             continue;
         while (operands->at[position])
@@ -151,8 +149,7 @@ static Computation *build_function(Match *m, const Node *node, const Instr *call
     Computation *function = computation_new(m->module, m->rule->name);
     for (int i = 0; i < count; i++)
         computation_add_parameter(function, shapes[i]);
-    FOR_NODES(parameter, node->child->child)
-    {
+    FOR_NODES (parameter, node->child->child) {
         if (parameter->kind == P_LIST)
             match_bind(m, parameter->slot,
                        (Value){VALUE_LIST, .list = {function->parameters.at + next, count - next}});
@@ -228,12 +225,12 @@ static bool carry_attributes(Instr *instr, Value rest)
 
 static bool set_attributes(Match *m, Instr *instr, const Node *first)
 {
-    FOR_NODES(node, first)
-    if (node->kind == P_REST && !carry_attributes(instr, m->frame.slots[node->slot]))
-        return false;
-    FOR_NODES(node, first)
-    if (node->kind == P_ATTRIBUTE && !set_attribute(m, instr, (AttrId)node->code, node->child))
-        return false;
+    FOR_NODES (node, first)
+        if (node->kind == P_REST && !carry_attributes(instr, m->frame.slots[node->slot]))
+            return false;
+    FOR_NODES (node, first)
+        if (node->kind == P_ATTRIBUTE && !set_attribute(m, instr, (AttrId)node->code, node->child))
+            return false;
     for (int slot = 0; op_info[instr->op].attrs[slot]; slot++) {
         AttrId id = (AttrId)op_info[instr->op].attrs[slot];
         Attr *attr = &instr->attrs[slot];
@@ -285,8 +282,7 @@ static Instr *build_sequence(const Site *site, const Node *node)
 {
     Match *m = site->m;
     Instr *last = NULL;
-    FOR_NODES(step, node->child)
-    {
+    FOR_NODES (step, node->child) {
         bool ok = step->kind == P_WHEN ? expression_holds(&m->frame, step->child)
                   : step->kind == P_LET
                       ? match_value(m, step->child, expression_value(&m->frame, step->child->next))
@@ -310,8 +306,7 @@ static Instr *build(const Site *site, const Node *node)
         return instr && match_bind(m, node->slot, (Value){VALUE_INSTR, .instr = instr}) ? instr : NULL;
     }
     case B_EITHER:
-        FOR_NODES(alternative, node->child)
-        {
+        FOR_NODES (alternative, node->child) {
             int bound = m->bound, built = m->built.len;
             Instr *instr = build(site, alternative);
             if (instr || m->broken)
