@@ -4,6 +4,8 @@
 #include "engine/fusion_internal.h"
 #include "hlo/build.h"
 
+enum { MOST_ROUNDS = 2 }; /* of repeating; each leaves a valid grouping, and a third gains next to nothing */
+
 #define MARKER "{rewrite_kernel=\""
 
 bool fusion_is_ours(const Instr *fusion)
@@ -154,6 +156,8 @@ int64_t fusion_run(const RuleSet *rules, Module *module, Observer *observers)
         start_computation(&f, numbers, seen, &queue, &arena);
         fusion_group(&f);
         fusion_merge(&f);
+        for (int round = 0; round < MOST_ROUNDS && fusion_repeat(&f); round++)
+            fusion_merge(&f);
         fusion_explain(&f, observers);
         fusions += rebuild(&f, markers);
         arena_rewind(&f.arena, (ArenaMark){0});

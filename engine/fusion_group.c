@@ -1,6 +1,5 @@
 /* The first step of fusion: which values are stored, and which are computed where they are needed. */
 #include <math.h>
-#include <stdlib.h>
 
 #include "engine/fusion_internal.h"
 #include "engine/support.h"
@@ -118,27 +117,6 @@ static void collect(Fuser *f, Instr *instr, InstrVec *members)
     PUSH(&f->arena, *members, instr);
 }
 
-static int by_position(const void *a, const void *b, void *f)
-{
-    return facts_of(f, *(Instr *const *)a)->position - facts_of(f, *(Instr *const *)b)->position;
-}
-
-void group_find_inputs(Fuser *f, Group *group)
-{
-    f->stamp++;
-    group->inputs = (InstrVec){0};
-    FOR_EACH (member, group->members)
-        facts_of(f, *member)->stamp = f->stamp;
-    FOR_EACH (member, group->members) {
-        for (int i = 0; i < (*member)->arity; i++) {
-            Instr *operand = (*member)->operands[i];
-            if (facts_of(f, operand)->stamp != f->stamp)
-                PUSH(&f->arena, group->inputs, operand);
-            facts_of(f, operand)->stamp = f->stamp;
-        }
-    }
-}
-
 static void add_group(Fuser *f, Instr *root)
 {
     Facts *facts = facts_of(f, root);
@@ -158,7 +136,7 @@ static void add_group(Fuser *f, Instr *root)
         collect(f, root, &group->members);
         for (int i = 0; i < targets; i++)
             facts_of(f, root->operands[i])->pinned = false;
-        qsort_r((void *)group->members.at, (size_t)group->members.len, sizeof(Instr *), by_position, f);
+        fusion_sort(f, group->members);
     } else {
         group->members = group->outputs;
     }

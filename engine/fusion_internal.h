@@ -1,17 +1,22 @@
-/* Fusion works on one computation in three steps, and changes the graph only in the last:
+/* Fusion works on one computation in four steps, and changes the graph only in the last:
  *
  *  1. fusion_group.c decides which values are stored. Each of those starts a group, which also holds
  *     the producers that are computed on demand. This step is one pass and needs no cost model.
  *  2. fusion_merge.c joins a group with a producer or a sibling where the planner says that one kernel
  *     beats two. That is how a residual add, two reductions and a normalization become one row kernel.
- *  3. fusion.c builds a fusion instruction for each group.
+ *  3. fusion_repeat.c has kernels compute a large value again where that beats storing and reading it.
+ *     The groups that it changes go through step 2 once more.
+ *  4. fusion.c builds a fusion instruction for each group.
  *
- * Before that, fusion_control.c moves what would otherwise be out of reach across loops and branches. */
+ * Before that, fusion_control.c and fusion_hoist.c move instructions across loops and branches. */
 #ifndef ENGINE_FUSION_INTERNAL_H
 #define ENGINE_FUSION_INTERNAL_H
 
 #include "engine/engine.h"
 #include "engine/plan.h"
+
+/* An address takes two scalar registers, and a wave of an AMD GPU has about a hundred. */
+enum { MOST_MERGED_BUFFERS = 40 };
 
 typedef struct Group Group;
 typedef VEC(Group *) GroupVec;
@@ -19,6 +24,7 @@ typedef VEC(Group *) GroupVec;
 struct Group {
     bool kernel;      /* otherwise it is one instruction that stays as it is */
     bool alone;       /* it must not be merged */
+    bool settled;     /* step 2 has seen it as it is */
     InstrVec members; /* in operand order; a cheap producer may be a member of many groups */
     InstrVec outputs; /* the members that are stored */
     InstrVec inputs;  /* the other values that it reads */
@@ -64,14 +70,39 @@ typedef struct {
 } Fuser;
 
 void fusion_cross_control(const RuleSet *rules, Module *module);
+/* The loop starts from a tuple of its own, and alone calls its computations. */
+void fusion_hoist(Instr *loop, Arena *scratch);
+void fusion_remove_dead(Computation *computation);
 void fusion_group(Fuser *f);
 void fusion_merge(Fuser *f);
+/* Whether it changed anything. */
+bool fusion_repeat(Fuser *f);
 void fusion_explain(Fuser *f, Observer *observers);
 const char *group_why_unmerged(Fuser *f, Group *early, Group *late);
+
+/* ---- fusion_sets.c: a group's instructions, which are kept in the computation's order. */
+
+void fusion_sort(Fuser *f, InstrVec instrs);
+/* The union of two sets, and the members on which the outputs depend. Both are in f->scratch. */
+InstrVec fusion_join(Fuser *f, InstrVec a, InstrVec b);
+InstrVec fusion_needed(Fuser *f, InstrVec members, InstrVec outputs);
+/* Gives the group a copy of the sets, for which `plan` was made. */
+void group_become(Fuser *f, Group *group, InstrVec members, InstrVec outputs, const KernelPlan *plan);
 /* Sets group->kind and group->microseconds, unless they are known. */
 void group_plan(Fuser *f, Group *group);
 /* Sets group->inputs from its members. */
 void group_find_inputs(Fuser *f, Group *group);
+
+static inline bool fusion_is_plain(const Instr *instr)
+{
+    return !instr_is_opaque(instr) && !instr_is_ordered(instr) && !instr_sharding(instr).len;
+}
+
+static inline void fusion_reshape_in_place(Instr *instr, const Shape *shape)
+{
+    instr->shape = shape;
+    instr->written = (Str){0};
+}
 
 static inline Facts *facts_of(const Fuser *f, const Instr *instr)
 {

@@ -3,18 +3,6 @@
 
 enum { FARTHEST = 256, SIBLINGS_TRIED = 3, LEAST_SHARED_BYTES = 1 << 12 };
 
-void group_plan(Fuser *f, Group *group)
-{
-    if (group->microseconds > 0)
-        return;
-    ArenaMark mark = arena_mark(&f->scratch);
-    KernelPlan plan;
-    group->alone |= !plan_kernel(&f->scratch, group->members, group->outputs, &plan);
-    group->kind = plan.kind;
-    group->microseconds = plan.microseconds;
-    arena_rewind(&f->scratch, mark);
-}
-
 static bool is_marked(const Fuser *f, const Instr *value)
 {
     const Group *producer = group_of(f, value);
@@ -80,19 +68,6 @@ static bool is_needed_outside(const Fuser *f, const Instr *output, const Group *
     return output == f->computation->root || !readers->len;
 }
 
-static InstrVec join(const Fuser *f, Arena *arena, InstrVec a, InstrVec b)
-{
-    InstrVec all = {NEW_ARRAY(arena, Instr *, a.len + b.len), 0, a.len + b.len};
-    for (int i = 0, j = 0; i < a.len || j < b.len;) {
-        bool from_a =
-            j == b.len || (i < a.len && facts_of(f, a.at[i])->position <= facts_of(f, b.at[j])->position);
-        Instr *next = from_a ? a.at[i++] : b.at[j++];
-        if (!all.len || all.at[all.len - 1] != next)
-            all.at[all.len++] = next;
-    }
-    return all;
-}
-
 /* Each edge between the two must be declared fusible; siblings must be so one way or the other. */
 static bool rules_allow(const Fuser *f, const Group *early, const Group *late)
 {
@@ -110,15 +85,6 @@ static bool rules_allow(const Fuser *f, const Group *early, const Group *late)
     Opcode a = early->outputs.at[0]->op, b = late->outputs.at[0]->op;
     return connected || f->rules->fusible[a][b] || f->rules->fusible[b][a];
 }
-
-static InstrVec keep(Fuser *f, InstrVec instrs)
-{
-    return (InstrVec){arena_copy(&f->arena, (const void *)instrs.at, (size_t)instrs.len * sizeof(Instr *)),
-                      instrs.len, instrs.len};
-}
-
-/* An address takes two scalar registers, and a wave of an AMD GPU has about a hundred. */
-enum { MOST_MERGED_BUFFERS = 40 };
 
 typedef struct {
     InstrVec members, outputs; /* in f->scratch */
@@ -140,9 +106,9 @@ static const char *plan_merger(Fuser *f, Group *early, Group *late, Merger *merg
         return "other work must run between the two kernels";
     group_plan(f, early);
     group_plan(f, late);
-    merger->members = join(f, &f->scratch, early->members, late->members);
+    merger->members = fusion_join(f, early->members, late->members);
     merger->outputs = (InstrVec){0};
-    InstrVec stored = join(f, &f->scratch, early->outputs, late->outputs);
+    InstrVec stored = fusion_join(f, early->outputs, late->outputs);
     FOR_EACH (output, stored)
         if (is_needed_outside(f, *output, early, late))
             PUSH(&f->scratch, merger->outputs, *output);
@@ -179,11 +145,7 @@ static bool try_merge(Fuser *f, Group *early, Group *late)
     if (gains) {
         reschedule(f, early, late);
         early->merged_into = late;
-        late->members = keep(f, merger.members);
-        late->outputs = keep(f, merger.outputs);
-        late->kind = merger.plan.kind;
-        late->microseconds = merger.plan.microseconds;
-        group_find_inputs(f, late);
+        group_become(f, late, merger.members, merger.outputs, &merger.plan);
     }
     arena_rewind(&f->scratch, mark);
     return gains;
@@ -205,10 +167,15 @@ static bool merge_a_sibling(Fuser *f, Group *group, const Instr *input)
     return false;
 }
 
-/* Producers come first, the latest before the others, since it is the least likely to close a cycle. */
+/* Producers come first, the latest before the others, since it is the least likely to close a cycle. A
+ * product goes ahead of them all, as it has no time for the small terms that the group would otherwise have
+ * taken in by then. */
 static bool merge_one(Fuser *f, Group *group)
 {
     f->round++;
+    FOR_EACH (input, group->inputs)
+        if (facts_of(f, *input)->kind == KERNEL_GEMM && try_merge(f, group_of(f, *input), group))
+            return true;
     for (int below = group->position;;) {
         Group *latest = NULL;
         FOR_EACH (input, group->inputs) {
@@ -233,7 +200,10 @@ void fusion_merge(Fuser *f)
 {
     for (int i = 0; i < f->order.len; i++) {
         Group *group = f->order.at[i];
-        while (group && !group->alone && merge_one(f, group))
+        if (!group || group->settled)
+            continue;
+        while (!group->alone && merge_one(f, group))
             ;
+        group->settled = true;
     }
 }

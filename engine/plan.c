@@ -134,6 +134,8 @@ static void follow(Analysis *a, const Node *node)
                 plan_request(a, operand, index_constant(&a->pool, 0), 1);
             } else {
                 double times = access->times * plan_reads_per_element(a->arena, instr, i);
+                if (instr == a->plan->window.convolution && access->index == a->full)
+                    times *= plan_window_share(a->plan, i);
                 a->operations +=
                     (is_product(a->plan->kind) && op_has(instr->op, COSTLY) && instr->op != OP_REDUCE ? 1e3
                                                                                                       : 4) *
@@ -198,8 +200,9 @@ static void lay_out_reduction(Analysis *a, int element_size)
         monoids &= reducer_identity(instr_callee(*hero, 0), &identity);
     /* Any other reducer takes the elements of a row one by one, and a short row in order. */
     plan->lanes = rows && !monoids ? 1 : plan_lanes(last_run(plan), element_size);
+    plan_window(a);
     int64_t groups = plan->reduce.rows / (rows ? 1 : plan->lanes),
-            steps = plan->reduce.columns / (rows ? plan->lanes : 1);
+            steps = plan->reduce.columns / (rows ? plan->lanes : plan->window.run);
     int64_t side_by_side = rows ? 1 : min64(power_of_two_above(groups), WAVE),
             most = rows ? LARGEST_BLOCK : COLUMN_BLOCK / side_by_side;
     int64_t per_row = rows ? clamp64(power_of_two_above(ceil_div(steps, IN_REGISTERS)),
@@ -215,8 +218,8 @@ static void lay_out_reduction(Analysis *a, int element_size)
             unroll = min64(turns <= IN_REGISTERS ? turns : UNROLL, max64(CODE_SIZE / a->member_count / 2, 1));
     plan->reduce.per_row = (int)per_row;
     plan->reduce.block = (int)max64(BLOCK, per_row * side_by_side);
-    plan->reduce.unroll = (int)unroll;
-    plan->reduce.trips = ceil_div(turns, unroll);
+    plan->reduce.unroll = plan->window.convolution ? plan->window.run : (int)unroll;
+    plan->reduce.trips = plan->window.convolution ? turns : ceil_div(turns, unroll);
     a->threads = (double)(groups * per_row);
 }
 
@@ -260,7 +263,8 @@ static void start_loop(Analysis *a, InstrVec outputs)
                            : count_of(root);
     plan->lanes = plan->count < WORTH_VECTORS ? 1 : plan_lanes(plan->count, widest_element(a, outputs));
     a->home = a->full = index_variable(&a->pool, count_of(root), TAG_FAST, NULL);
-    a->threads = (double)plan->count / plan->lanes;
+    plan_window(a);
+    a->threads = (double)plan->count / plan->lanes / plan->window.run;
     /* These kinds write their own result, and nothing else. */
     a->failed |= plan->kind >= KERNEL_UPDATE && (outputs.len > 1 || root != plan->heroes.at[0]);
 }
@@ -312,7 +316,9 @@ static void estimate(Analysis *a, InstrVec outputs)
         a->bytes += target->accesses ? 2.0 * (double)shape_bytes(target->instr->shape)
                                      : 0; /* it must be copied first */
     }
-    double busy = fmax(a->bytes / BYTES_PER_MICROSECOND, passes * a->operations / OPERATIONS_PER_MICROSECOND);
+    /* Arithmetic hides behind memory only in part. */
+    double busy =
+        hypot(a->bytes / BYTES_PER_MICROSECOND, passes * a->operations / OPERATIONS_PER_MICROSECOND);
     double idle = fmax(THREADS_TO_SATURATE / fmax(a->threads, 1), 1);
     plan->microseconds = LAUNCH_MICROSECONDS + busy * idle;
     /* A product has many loads in flight in each of a few threads, which have little time to spare. */

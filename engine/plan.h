@@ -20,7 +20,7 @@ typedef enum {
 
 extern const char *const kernel_kind_names[];
 
-enum { MOST_MEMBERS = 256, MOST_BUFFERS = 200, MOST_LANES = 8 };
+enum { MOST_MEMBERS = 256, MOST_BUFFERS = 200, MOST_LANES = 8, LONGEST_RUN = 7 };
 
 enum { PRODUCT_TILE = 128 }; /* rows and columns that a block of a large product has, roughly */
 
@@ -50,6 +50,13 @@ typedef struct {
         Ints levels;     /* for each hero: 1 + the greatest among those that it needs */
         int store_level; /* the walk that stores the outputs as large as the operand; 0 if there is none */
     } reduce;
+    /* A convolution that threads compute element by element. In a loop or column kernel, a thread takes a run
+     * of neighbouring positions, which share their weights and much of their input. */
+    struct {
+        const Instr *convolution; /* or NULL */
+        int run;                  /* 1 without one */
+        int64_t features;         /* elements from one position to the next */
+    } window;
     TransposeShape transpose;
     InstrVec *routes; /* for each output of a gemm or an attention: the transposes between the hero and it */
     struct {

@@ -50,4 +50,11 @@ void plan_start_product(Analysis *a, InstrVec outputs);
 bool plan_take_scores(Analysis *a, const Node *node);
 void plan_follow_product(Analysis *a, const Instr *hero);
 
+/* ---- plan_windows.c */
+
+/* Sets plan->window, once the lanes are known. */
+void plan_window(Analysis *a);
+/* The share of its reads of an operand that the run leaves to that convolution. */
+double plan_window_share(const KernelPlan *plan, int operand);
+
 #endif

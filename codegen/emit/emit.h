@@ -271,5 +271,7 @@ Val product_operand(Emitter *e, const Instr *instr, int side, ElemType type, con
 const Index *product_result_index(Emitter *e, const Instr *instr, const Index *batch, const Index *m,
                                   const Index *n);
 Val emit_product_at(Emitter *e, const Instr *instr, const Index *index);
+/* Computes the plan's window, if it has one, at the positions of a run, for emit_value to find. */
+void emit_window_run(Emitter *e, const Index *const *indexes);
 
 #endif

@@ -107,8 +107,21 @@ void emit_loop_kernel(Emitter *e)
 {
     const KernelPlan *plan = &e->spec->plan;
     emitter_set_lanes(e, plan->lanes);
-    for (Threads threads = {.count = plan->count / e->lanes}; threads_next(e, &threads);)
-        emit_outputs(e, plan->count, index_with_lanes(e, threads.index), ir_bool(e, true));
+    int run = plan->window.run;
+    int64_t apart = run > 1 ? plan->window.features / e->lanes : 1; /* in vectors */
+    for (Threads threads = {.count = plan->count / e->lanes / run}; threads_next(e, &threads);) {
+        const Index *first = index_add(&e->pool, index_mod(&e->pool, threads.index, apart), run * apart,
+                                       index_div(&e->pool, threads.index, apart)),
+                    *at[LONGEST_RUN];
+        for (int i = 0; i < run; i++)
+            at[i] = index_with_lanes(e, index_affine(&e->pool, 1, first, i * apart));
+        emit_window_run(e, at);
+        Pending pending[LONGEST_RUN];
+        for (int i = 0; i < run; i++)
+            pending[i] = outputs_compute(e, plan->count, at[i], ir_bool(e, true));
+        for (int i = 0; i < run; i++)
+            outputs_store(e, &pending[i]);
+    }
 }
 
 void emit_kernel(Emitter *e, const KernelSpec *spec, Kernel *kernel)

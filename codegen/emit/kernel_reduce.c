@@ -18,18 +18,20 @@ typedef struct {
     const Index *thread, *share, *row, *row_offset;
     LLVMValueRef row_valid;
     LLVMValueRef exchange; /* shared memory */
+    bool last_walk;        /* its totals only go to the row's outputs, which the first thread stores */
 } Reduction;
 
-/* The position for one of a thread's turns. */
+/* The position for one of a thread's turns. Those of a trip lie far apart, unless they are a window's run. */
 static const Index *turn_position(const Reduction *r, const Index *trip, int turn, LLVMValueRef *valid)
 {
     Emitter *e = r->e;
     const KernelPlan *plan = r->plan;
-    int64_t steps = plan->reduce.columns / (r->along ? e->lanes : 1), per_row = plan->reduce.per_row;
-    const Index *step = index_add(&e->pool, index_affine(&e->pool, 1, r->share, turn * per_row),
-                                  plan->reduce.unroll * per_row, trip);
+    int run = plan->window.run;
+    int64_t steps = plan->reduce.columns / (r->along ? e->lanes : run), per_row = plan->reduce.per_row;
+    const Index *step = index_add(&e->pool, index_affine(&e->pool, 1, r->share, turn / run * per_row),
+                                  plan->reduce.unroll / run * per_row, trip);
     *valid = index_within(e, step, 0, steps - 1);
-    step = index_clamp(&e->pool, step, 0, steps - 1);
+    step = index_affine(&e->pool, run, index_clamp(&e->pool, step, 0, steps - 1), turn % run);
     return index_add(&e->pool, r->row_offset, 1,
                      index_spread(&e->pool, r->along ? index_with_lanes(e, step) : step, plan->reduce.dims,
                                   plan->reduce.reduced));
@@ -54,34 +56,48 @@ static Val lane_of(Emitter *e, Val value, int lane)
     return (Val){ir_lane(e, value.re, lane), ir_lane(e, value.im, lane), NULL};
 }
 
-/* Each wave offers its total, and every thread reads those of all waves that share its row. Values go
- * through one buffer in turn. */
+static const Index *slot_of(const Reduction *r, const Index *wave)
+{
+    IndexPool *pool = &r->e->pool;
+    const Index *slot = index_add(pool, index_mod(pool, r->thread, r->spacing), r->spacing, wave);
+    return r->along ? slot : index_with_lanes(r->e, slot);
+}
+
+/* Each wave offers its total, and the threads that need the result read those of all waves that share their
+ * row. Values go through one buffer in turn. They are combined ahead of the last barrier, or the offers of
+ * every reduction would stay in registers until the end. */
 static void combine_across_waves(Reduction *r, const Instr *reduce, Val *totals)
 {
     Emitter *e = r->e;
     IndexPool *pool = &e->pool;
     int count = width(reduce), span = r->plan->reduce.per_row * r->spacing, waves = span / r->step;
-    const Index *side = index_mod(pool, r->thread, r->spacing), *wave = index_div(pool, r->thread, r->step);
     const Index *first = index_affine(pool, waves, index_div(pool, r->thread, span), 0);
     Val *offers = NEW_ARRAY(e->arena, Val, waves * count);
+    Var *results = NEW_ARRAY(e->arena, Var, count);
+    for (int k = 0; k < count; k++) {
+        totals[k] = r->along ? lane_of(e, totals[k], 0) : totals[k];
+        results[k] = var_new(e, totals[k], !r->along);
+    }
     for (int k = 0; k < count; k++) {
         ElemType type = register_type(instr_type(reduce->operands[k]));
-        Val total = r->along ? lane_of(e, totals[k], 0) : totals[k];
-        const Index *slot = index_add(pool, side, r->spacing, wave);
         Block leader = if_begin(e, index_within(e, index_mod(pool, r->thread, r->step), 0, r->spacing - 1));
-        emit_store(e, r->exchange, type, r->along ? slot : index_with_lanes(e, slot), total);
+        emit_store(e, r->exchange, type, slot_of(r, index_div(pool, r->thread, r->step)), totals[k]);
         if_end(e, leader);
         emitter_barrier(e);
-        for (int w = 0; w < waves; w++) {
-            slot = index_add(pool, side, r->spacing, index_affine(pool, 1, first, w));
+        bool last = k == count - 1;
+        Block reader = if_begin(e, last && r->last_walk ? index_within(e, r->share, 0, 0) : ir_bool(e, true));
+        for (int w = 0; w < waves; w++)
             offers[w * count + k] =
-                emit_load(e, r->exchange, type, r->along ? slot : index_with_lanes(e, slot));
-        }
+                emit_load(e, r->exchange, type, slot_of(r, index_affine(pool, 1, first, w)));
+        for (int w = 1; last && w < waves; w++)
+            combine(e, reduce, offers, &offers[(ptrdiff_t)w * count]);
+        for (int i = 0; last && i < count; i++)
+            var_set(e, results[i], offers[i]);
+        if_end(e, reader);
         emitter_barrier(e);
     }
-    memcpy(totals, offers, (size_t)count * sizeof(Val));
-    for (int w = 1; w < waves; w++)
-        combine(e, reduce, totals, &offers[(ptrdiff_t)w * count]);
+    for (int k = 0; k < count; k++)
+        totals[k] = var_get(e, results[k]);
 }
 
 static void finish(Reduction *r, const Instr *reduce, const Var *partial)
@@ -153,8 +169,12 @@ static bool run_level(Reduction *r, int level)
     if (!reduces && level != plan->reduce.store_level)
         return false;
     for (Loop trips = loop_over(plan->reduce.trips, 1); loop_next(e, &trips);) {
+        LLVMValueRef valid;
+        const Index *run[LONGEST_RUN];
+        for (int turn = 0; plan->window.convolution && turn < plan->window.run; turn++)
+            run[turn] = turn_position(r, trips.index, turn, &valid);
+        emit_window_run(e, run);
         for (int turn = 0; turn < plan->reduce.unroll; turn++) {
-            LLVMValueRef valid;
             const Index *at = turn_position(r, trips.index, turn, &valid);
             for (int h = 0; h < plan->heroes.len; h++)
                 if (partials[h])
@@ -163,6 +183,7 @@ static bool run_level(Reduction *r, int level)
                 emit_outputs(e, plan->count, at, ir_and(e, valid, r->row_valid));
         }
     }
+    r->last_walk = level >= plan->reduce.store_level && !ints_contain(plan->reduce.levels, level + 1);
     for (int h = 0; h < plan->heroes.len; h++)
         if (partials[h])
             finish(r, plan->heroes.at[h], partials[h]);
