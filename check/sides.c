@@ -49,7 +49,8 @@ bool instr_is_approximate(const Instr *instr)
 
 static bool rounds(const Instr *instr)
 {
-    bool arithmetic = instr->op == OP_ADD || instr->op == OP_SUBTRACT || instr->op == OP_MULTIPLY;
+    bool arithmetic = instr->op == OP_ADD || instr->op == OP_SUBTRACT || instr->op == OP_MULTIPLY ||
+                      instr->op == OP_SELECT_AND_SCATTER;
     bool function = op_has(instr->op, COSTLY) && op_has(instr->op, ELEMENTWISE);
     return ((arithmetic || function) && has_inexact_leaf(instr)) || instr_is_unordered_sum(instr);
 }

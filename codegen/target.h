@@ -41,6 +41,7 @@ typedef struct {
     const char *atomic_scope; /* that spans the device */
     const char *quick_exp2;   /* an intrinsic on one f32 that gives no subnormals; may be NULL */
     bool converts_f16, converts_bf16;
+    bool computes_in_16_bits; /* it adds and multiplies those types too, two at a time */
 
     /* Adds a function that takes `count` pointers and a 64-bit number, and starts its first block.
      * Sets the emitter's function, buffers and number. */

@@ -127,6 +127,17 @@ LLVMValueRef emit_encode(Emitter *e, ElemType type, Val value)
                   : encode_by_hand(e, type, value.re);
 }
 
+Val emit_narrow_arithmetic(Emitter *e, Opcode op, ElemType type, Val a, Val b)
+{
+    LLVMTypeRef native = e->target->computes_in_16_bits && a.bits && b.bits ? native_type(e, type) : NULL;
+    if (!native || (op != OP_ADD && op != OP_SUBTRACT && op != OP_MULTIPLY))
+        return emit_round(e, type, emit_arithmetic(e, op, type, a, b));
+    LLVMOpcode code = op == OP_ADD ? LLVMFAdd : op == OP_SUBTRACT ? LLVMFSub : LLVMFMul;
+    LLVMValueRef result =
+        ir_binary(e, code, ir_cast(e, LLVMBitCast, a.bits, native), ir_cast(e, LLVMBitCast, b.bits, native));
+    return emit_decode(e, type, ir_cast(e, LLVMBitCast, result, ir_int_type(e, 16)));
+}
+
 Val emit_decode(Emitter *e, ElemType type, LLVMValueRef bits)
 {
     LLVMTypeRef in_register = register_llvm_type(e, type);

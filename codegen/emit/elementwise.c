@@ -219,7 +219,8 @@ Val emit_elementwise(Emitter *e, const Instr *instr, const Val *in)
     case OP_MINIMUM: return emit_arithmetic(e, instr->op, type, in[0], in[1]);
     case OP_REDUCE_PRECISION: return emit_round(e, type, reduce_precision(e, instr, in[0]));
     default:
-        return emit_round(e, instr_type(instr),
-                          emit_arithmetic(e, instr->op, type, in[0], in[instr->arity - 1]));
+        if (instr->arity == 2)
+            return emit_narrow_arithmetic(e, instr->op, type, in[0], in[1]);
+        return emit_round(e, instr_type(instr), emit_arithmetic(e, instr->op, type, in[0], in[0]));
     }
 }

@@ -210,6 +210,8 @@ Val emit_constant(Emitter *e, ElemType type, Scalar value);
 LLVMValueRef emit_encode(Emitter *e, ElemType type, Val value);
 Val emit_decode(Emitter *e, ElemType type, LLVMValueRef bits);
 Val emit_round(Emitter *e, ElemType type, Val value);
+/* emit_arithmetic, rounded to the type; in 16 bits where the target can, which gives the same result. */
+Val emit_narrow_arithmetic(Emitter *e, Opcode op, ElemType type, Val a, Val b);
 Val emit_convert(Emitter *e, ElemType to, ElemType from, Val value);
 
 /* ---- elementwise.c, math.c */

@@ -104,6 +104,7 @@ const Target target_nvptx = {
     .quick_exp2 = "llvm.nvvm.ex2.approx.ftz.f32",
     .converts_f16 = true,
     .converts_bf16 = true,
+    .computes_in_16_bits = true,
     .begin_kernel = begin_kernel,
     .finish_kernel = finish_kernel,
     .thread_id = thread_id,
