@@ -30,6 +30,7 @@
     X(narrowed_condition, "iv>c") \
     X(narrowed_body, "iv>c")      \
     X(widening, "iv>c")           \
+    X(hoisting, "i>c")            \
     X(group_size, "i>n")          \
     X(group_positions, "i>v")     \
     X(value_by_rank, "i>v")       \

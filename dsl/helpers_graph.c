@@ -212,6 +212,11 @@ HELPER(narrowed_body)
     return computation_value(is_loop(in) ? loop_narrowed_body(in->instr, in[1].vector) : NULL);
 }
 
+HELPER(hoisting)
+{
+    return computation_value(is_loop(in) ? loop_hoisting(frame->arena, in->instr) : NULL);
+}
+
 HELPER(widening)
 {
     return computation_value(is_loop(in) ? loop_widening(in->instr, in[1].vector) : NULL);

@@ -82,7 +82,8 @@ static bool counts_users(const Node *nodes)
     FOR_NODES (node, nodes) {
         int helper = node->kind == E_HELPER ? node->code : -1;
         if (helper == HELPER_users || helper == HELPER_unshared || helper == HELPER_needed_elements ||
-            helper == HELPER_batch_from || (node->child && counts_users(node->child)))
+            helper == HELPER_batch_from || helper == HELPER_becomes_scores ||
+            (node->child && counts_users(node->child)))
             return true;
     }
     return false;

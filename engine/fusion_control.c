@@ -11,8 +11,8 @@
 static bool only_slices(const Computation *computation, int element, bool is_body)
 {
     const Instr *state = computation->parameters.at[0], *root = computation->root;
-    if (state == root || !fusion_is_plain(state) ||
-        (is_body && (root->op != OP_TUPLE || root->first_use || !fusion_is_plain(root))))
+    if (state == root || !instr_is_plain(state) ||
+        (is_body && (root->op != OP_TUPLE || root->first_use || !instr_is_plain(root))))
         return false;
     bool passed_on = false;
     FOR_USES (use, state) {
@@ -21,13 +21,13 @@ static bool only_slices(const Computation *computation, int element, bool is_bod
             return false;
         if (attr_int(part, A_INDEX) != element)
             continue;
-        if (!fusion_is_plain(part))
+        if (!instr_is_plain(part))
             return false;
         FOR_USES (reading, part) {
             const Instr *user = reading->user;
             if (user == root && reading == &root->uses[element])
                 passed_on = true;
-            else if (user->op != OP_DYNAMIC_SLICE || !fusion_is_plain(user))
+            else if (user->op != OP_DYNAMIC_SLICE || !instr_is_plain(user))
                 return false;
         }
     }
@@ -49,17 +49,23 @@ static void slice_before_transposing(Instr *slice, Ints permutation)
                         mark);
 }
 
+static void reshape_in_place(Instr *instr, const Shape *shape)
+{
+    instr->shape = shape;
+    instr->written = (Str){0};
+}
+
 static void untranspose_state(Computation *computation, int element, const Shape *state, Ints permutation)
 {
     Instr *parameter = computation->parameters.at[0];
     if (computation->root->shape == parameter->shape)
-        fusion_reshape_in_place(computation->root, state);
-    fusion_reshape_in_place(parameter, state);
+        reshape_in_place(computation->root, state);
+    reshape_in_place(parameter, state);
     InstrVec slices = {0};
     FOR_USES (use, parameter) {
         if (attr_int(use->user, A_INDEX) != element)
             continue;
-        fusion_reshape_in_place(use->user, state->elements[element]);
+        reshape_in_place(use->user, state->elements[element]);
         FOR_USES (reading, use->user)
             if (reading->user->op == OP_DYNAMIC_SLICE)
                 PUSH(&computation->module->arena, slices, reading->user);
@@ -77,21 +83,17 @@ static bool is_wanted_after(const Instr *loop, int element)
 }
 
 /* Computation.mark is the number of callers. */
-static bool owns_its_parts(const Instr *loop)
-{
-    const Instr *initial = loop->operands[0];
-    return initial->op == OP_TUPLE && instr_user_count(initial) == 1 && fusion_is_plain(initial) &&
-           attr_computation(loop, A_CONDITION)->mark == 1 && attr_computation(loop, A_BODY)->mark == 1;
-}
-
 static void sink_transposes(Instr *loop)
 {
     Module *module = loop->parent->module;
     Instr *initial = loop->operands[0];
     Computation *condition = attr_computation(loop, A_CONDITION), *body = attr_computation(loop, A_BODY);
+    if (initial->op != OP_TUPLE || instr_user_count(initial) != 1 || !instr_is_plain(initial) ||
+        condition->mark != 1 || body->mark != 1)
+        return;
     for (int i = 0; i < initial->arity; i++) {
         Instr *transpose = initial->operands[i];
-        if (transpose->op != OP_TRANSPOSE || !fusion_is_plain(transpose) || is_wanted_after(loop, i) ||
+        if (transpose->op != OP_TRANSPOSE || !instr_is_plain(transpose) || is_wanted_after(loop, i) ||
             !only_slices(condition, i, false) || !only_slices(body, i, true))
             continue;
         const Shape **elements = arena_copy(&module->arena, (const void *)loop->shape->elements,
@@ -101,8 +103,8 @@ static void sink_transposes(Instr *loop)
         untranspose_state(condition, i, state, attr_ints(transpose, A_DIMENSIONS));
         untranspose_state(body, i, state, attr_ints(transpose, A_DIMENSIONS));
         instr_set_operand(initial, i, transpose->operands[0]);
-        fusion_reshape_in_place(initial, state);
-        fusion_reshape_in_place(loop, state);
+        reshape_in_place(initial, state);
+        reshape_in_place(loop, state);
         instr_remove_dead(transpose);
     }
 }
@@ -116,7 +118,7 @@ static bool is_cheap(const RuleSet *rules, const Computation *branch, Arena *scr
     bool cheap = !branch->effects && branch->size <= MOST_INSTRS;
     FOR_INSTRS (instr, branch) {
         bool names = instr->op == OP_PARAMETER || instr->op == OP_TUPLE || instr->op == OP_GET_TUPLE_ELEMENT;
-        cheap = cheap && fusion_is_plain(instr) && (names || !support_refusal(rules, instr, scratch));
+        cheap = cheap && instr_is_plain(instr) && (names || !support_refusal(rules, instr, scratch));
         for (int i = -1; cheap && !names && i < instr->arity; i++)
             cheap = shape_leaf((i < 0 ? instr : instr->operands[i])->shape, 0)->count <= MOST_ELEMENTS;
     }
@@ -172,22 +174,17 @@ static bool flatten(const RuleSet *rules, Instr *conditional, Arena *scratch)
     return true;
 }
 
-void fusion_remove_dead(Computation *computation)
+/* Kernels do not fuse through the tuples that inlining leaves. */
+static void look_through_tuples(Computation *computation)
 {
+    FOR_INSTRS (instr, computation)
+        if (instr->op == OP_GET_TUPLE_ELEMENT && instr->operands[0]->op == OP_TUPLE && instr_is_plain(instr))
+            instr_redirect(instr, instr->operands[0]->operands[attr_int(instr, A_INDEX)]);
     for (Instr *instr = computation->last, *previous; instr; instr = previous) {
         previous = instr->previous;
         if (instr_is_dead(instr))
             instr_remove(instr);
     }
-}
-
-/* Kernels do not fuse through the tuples that inlining leaves. */
-static void look_through_tuples(Computation *computation)
-{
-    FOR_INSTRS (instr, computation)
-        if (instr->op == OP_GET_TUPLE_ELEMENT && instr->operands[0]->op == OP_TUPLE && fusion_is_plain(instr))
-            instr_redirect(instr, instr->operands[0]->operands[attr_int(instr, A_INDEX)]);
-    fusion_remove_dead(computation);
 }
 
 void fusion_cross_control(const RuleSet *rules, Module *module)
@@ -201,16 +198,13 @@ void fusion_cross_control(const RuleSet *rules, Module *module)
             Computation *callee;
             for (int i = 0; (callee = instr_callee(instr, i)); i++)
                 callee->mark++;
-            if ((instr->op == OP_WHILE || instr->op == OP_CONDITIONAL) && fusion_is_plain(instr))
+            if ((instr->op == OP_WHILE || instr->op == OP_CONDITIONAL) && instr_is_plain(instr))
                 PUSH(&arena, found, instr);
         }
     }
-    FOR_EACH (instr, found) {
-        if ((*instr)->op != OP_WHILE || !owns_its_parts(*instr))
-            continue;
-        sink_transposes(*instr);
-        fusion_hoist(*instr, &arena);
-    }
+    FOR_EACH (instr, found)
+        if ((*instr)->op == OP_WHILE)
+            sink_transposes(*instr);
     Computation *flattened = NULL;
     FOR_EACH (instr, found) {
         Computation *parent = (*instr)->parent;

@@ -12,7 +12,7 @@ static bool is_free(const Instr *instr)
     if (instr->op == OP_CONVERT)
         return type_size(instr_type(instr)) > type_size(instr_type(instr->operands[0]));
     return !instr->arity ||
-           (index_is_view(instr) && (instr->op != OP_TRANSPOSE || instr->shape->count <= 1024));
+           (instr_is_view(instr) && (instr->op != OP_TRANSPOSE || instr->shape->count <= 1024));
 }
 
 /* An annotation belongs to one instruction, so that must remain the root of its own kernel. */

@@ -8,7 +8,7 @@
  *     The groups that it changes go through step 2 once more.
  *  4. fusion.c builds a fusion instruction for each group.
  *
- * Before that, fusion_control.c and fusion_hoist.c move instructions across loops and branches. */
+ * Before that, fusion_control.c moves what would otherwise be out of reach across loops and branches. */
 #ifndef ENGINE_FUSION_INTERNAL_H
 #define ENGINE_FUSION_INTERNAL_H
 
@@ -70,9 +70,6 @@ typedef struct {
 } Fuser;
 
 void fusion_cross_control(const RuleSet *rules, Module *module);
-/* The loop starts from a tuple of its own, and alone calls its computations. */
-void fusion_hoist(Instr *loop, Arena *scratch);
-void fusion_remove_dead(Computation *computation);
 void fusion_group(Fuser *f);
 void fusion_merge(Fuser *f);
 /* Whether it changed anything. */
@@ -92,17 +89,6 @@ void group_become(Fuser *f, Group *group, InstrVec members, InstrVec outputs, co
 void group_plan(Fuser *f, Group *group);
 /* Sets group->inputs from its members. */
 void group_find_inputs(Fuser *f, Group *group);
-
-static inline bool fusion_is_plain(const Instr *instr)
-{
-    return !instr_is_opaque(instr) && !instr_is_ordered(instr) && !instr_sharding(instr).len;
-}
-
-static inline void fusion_reshape_in_place(Instr *instr, const Shape *shape)
-{
-    instr->shape = shape;
-    instr->written = (Str){0};
-}
 
 static inline Facts *facts_of(const Fuser *f, const Instr *instr)
 {

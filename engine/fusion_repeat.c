@@ -23,7 +23,7 @@ typedef struct {
 
 static bool is_step(const Instr *instr)
 {
-    return !instr->arity || op_has(instr->op, ELEMENTWISE) || index_is_view(instr);
+    return !instr->arity || op_has(instr->op, ELEMENTWISE) || instr_is_view(instr);
 }
 
 static bool trace(Fuser *f, Recipe *recipe, Instr *instr)

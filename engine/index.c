@@ -291,11 +291,6 @@ const Index *index_spread(IndexPool *pool, const Index *offset, Ints dims, Ints 
     return index_restride(pool, offset, ints_pick(pool->arena, dims, subset), strides.at);
 }
 
-bool index_is_view(const Instr *instr)
-{
-    return op_has(instr->op, MOVES) && op_info[instr->op].arity == 1;
-}
-
 const Index *index_through_view(IndexPool *pool, const Instr *view, const Index *offset)
 {
     Ints from = instr_dims(view->operands[0]), to = instr_dims(view);

@@ -71,9 +71,7 @@ const Index *index_restride(IndexPool *pool, const Index *offset, Ints dims, con
 /* The offset in an array of `dims` of the position that `offset` has among its dimensions `subset`. */
 const Index *index_spread(IndexPool *pool, const Index *offset, Ints dims, Ints subset);
 
-/* Whether the result is a strided view of the operand: a reshape, broadcast, transpose, reverse or slice. */
-bool index_is_view(const Instr *instr);
-/* Where such a view reads its operand. */
+/* Where a view (see instr_is_view) reads its operand. */
 const Index *index_through_view(IndexPool *pool, const Instr *view, const Index *offset);
 
 /* The value when the variables with any of the tags are 1 and the others 0. */

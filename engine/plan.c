@@ -124,7 +124,7 @@ static void follow(Analysis *a, const Node *node)
             const Instr *operand = instr->operands[i];
             if (op_has(instr->op, ELEMENTWISE) || instr->op == OP_MAP) {
                 plan_request(a, operand, access->index, access->times);
-            } else if (index_is_view(instr)) {
+            } else if (instr_is_view(instr)) {
                 plan_request(a, operand, index_through_view(&a->pool, instr, access->index), access->times);
             } else if (instr->op == OP_DYNAMIC_SLICE && i == 0) {
                 const int64_t *strides = ints_strides(a->arena, instr_dims(operand)).at;

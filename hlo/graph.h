@@ -285,4 +285,16 @@ static inline ElemType instr_type(const Instr *instr)
     return instr->shape->type;
 }
 
+/* Whether it may be moved or changed: nothing unknown, no order and no sharding. */
+static inline bool instr_is_plain(const Instr *instr)
+{
+    return !instr_is_opaque(instr) && !instr_is_ordered(instr) && !instr_sharding(instr).len;
+}
+
+/* Whether the result is a strided view of the operand: a reshape, broadcast, transpose, reverse or slice. */
+static inline bool instr_is_view(const Instr *instr)
+{
+    return op_has(instr->op, MOVES) && op_info[instr->op].arity == 1;
+}
+
 #endif

@@ -1,7 +1,7 @@
 libcore_a_SOURCES += \
 	hlo/array.c hlo/array.h hlo/build.c hlo/build.h hlo/dims.c hlo/dims.h hlo/eval.h hlo/graph.c \
 	hlo/graph.h hlo/infer.c hlo/infer.h hlo/infer_internal.h hlo/infer_linear.c hlo/infer_movement.c \
-	hlo/infer_reduction.c hlo/library.c hlo/library.h hlo/loop.c hlo/loop.h hlo/npy.c hlo/origin.c hlo/origin.h hlo/query.c hlo/schema.c hlo/schema.h \
+	hlo/infer_reduction.c hlo/library.c hlo/library.h hlo/loop.c hlo/loop.h hlo/loop_hoist.c hlo/npy.c hlo/origin.c hlo/origin.h hlo/query.c hlo/schema.c hlo/schema.h \
 	hlo/shape.c hlo/shape.h hlo/text.h hlo/type.c hlo/type.h hlo/verify.c hlo/eval/eval.c \
 	hlo/eval/internal.h hlo/eval/linear.c hlo/eval/movement.c hlo/eval/random.c hlo/eval/reduction.c \
 	hlo/eval/scalar.c hlo/text/async.c hlo/text/attrs.c hlo/text/calls.c hlo/text/clean.c \

@@ -146,17 +146,12 @@ int64_t loop_trip_count(const Instr *loop)
 
 enum { LARGEST_SUNK_CONSTANT = 1024 };
 
-static bool is_plain(const Instr *instr)
-{
-    return !instr_is_opaque(instr) && !instr_is_ordered(instr) && !instr_sharding(instr).len;
-}
-
-static bool can_narrow(const Instr *loop)
+bool loop_has_plain_state(const Instr *loop)
 {
     const Computation *body = attr_computation(loop, A_BODY);
     return loop->operands[0]->op == OP_TUPLE && !instr_is_opaque(loop) && !instr_sharding(loop).len &&
-           is_plain(body->root) && is_plain(body->parameters.at[0]) &&
-           is_plain(attr_computation(loop, A_CONDITION)->parameters.at[0]);
+           instr_is_plain(body->root) && instr_is_plain(body->parameters.at[0]) &&
+           instr_is_plain(attr_computation(loop, A_CONDITION)->parameters.at[0]);
 }
 
 /* The constant that the element is, or is a broadcast of, throughout the loop; or NULL. */
@@ -165,8 +160,8 @@ static const Instr *constant_of(const Instr *loop, int element)
     const Instr *start = loop->operands[0]->operands[element];
     const Instr *constant =
         start->op == OP_BROADCAST && !instr_dims(start->operands[0]).len ? start->operands[0] : start;
-    return constant->literal && constant->shape->count <= LARGEST_SUNK_CONSTANT && is_plain(start) &&
-                   is_plain(constant) && loop_passes_element(loop, element)
+    return constant->literal && constant->shape->count <= LARGEST_SUNK_CONSTANT && instr_is_plain(start) &&
+                   instr_is_plain(constant) && loop_passes_element(loop, element)
                ? constant
                : NULL;
 }
@@ -174,7 +169,7 @@ static const Instr *constant_of(const Instr *loop, int element)
 Ints loop_constant_elements(Arena *arena, const Instr *loop)
 {
     VEC(int64_t) found = {0};
-    for (int i = 0, count = can_narrow(loop) ? loop->shape->arity : 0; i < count; i++)
+    for (int i = 0, count = loop_has_plain_state(loop) ? loop->shape->arity : 0; i < count; i++)
         if (constant_of(loop, i))
             PUSH(arena, found, i);
     return (Ints){found.at, found.len};
@@ -221,7 +216,7 @@ Ints loop_needed_elements(Arena *arena, const Instr *loop)
     Demand d = {arena, loop, NEW_ARRAY(arena, bool, arity), 0, {0}};
     const Computation *condition = attr_computation(loop, A_CONDITION),
                       *body = attr_computation(loop, A_BODY);
-    if (!can_narrow(loop) || loop == loop->parent->root)
+    if (!loop_has_plain_state(loop) || loop == loop->parent->root)
         return ints_range(arena, 0, arity);
     FOR_INSTRS (instr, body) {
         instr->mark = false;
@@ -263,7 +258,7 @@ static bool begin_narrow(Narrow *n, const Instr *loop, Ints kept, const char *na
 {
     Module *module = loop->parent->module;
     const Shape **shapes = NEW_ARRAY(&module->arena, const Shape *, kept.len);
-    if (!can_narrow(loop))
+    if (!loop_has_plain_state(loop))
         return false;
     for (int i = 0; i < kept.len; i++) {
         if (kept.at[i] <= (i ? kept.at[i - 1] : -1) || kept.at[i] >= loop->shape->arity)

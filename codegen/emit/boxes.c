@@ -15,7 +15,7 @@ static bool map_operand(Emitter *e, const Instr *dot, int side, BoxMap *map, boo
     const Index *at =
         product_operand_index(e, dot, side, variables[BATCH], variables[ROW], variables[DEPTH], NULL);
     const Instr *source = dot->operands[side];
-    for (; index_is_view(source); source = source->operands[0])
+    for (; instr_is_view(source); source = source->operands[0])
         at = index_through_view(&e->pool, source, at);
     FOR_EACH (term, *at) {
         if (term->atom->kind != ATOM_VARIABLE)

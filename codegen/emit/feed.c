@@ -5,7 +5,7 @@ enum { VECTOR_BYTES = 16, WORD_BYTES = 4, STAGES = 2 };
 /* The operand whose layout an operation keeps, or NULL. */
 static const Instr *main_operand(const Instr *instr)
 {
-    if (index_is_view(instr) || instr->op == OP_DYNAMIC_SLICE)
+    if (instr_is_view(instr) || instr->op == OP_DYNAMIC_SLICE)
         return instr->operands[0];
     for (int i = instr->op == OP_SELECT; op_has(instr->op, ELEMENTWISE) && i < instr->arity; i++)
         if (instr->operands[i]->op != OP_BROADCAST && instr->operands[i]->op != OP_IOTA)
@@ -19,7 +19,7 @@ Storage feed_storage(IndexPool *pool, const Instr *instr, const Index *first, co
     const Index *at[] = {first, next_row, next_k};
     for (const Instr *operand; (operand = main_operand(instr)); instr = operand)
         for (int i = 0; i < COUNT_OF(at) && !op_has(instr->op, ELEMENTWISE); i++)
-            at[i] = index_is_view(instr) ? index_through_view(pool, instr, at[i])
+            at[i] = instr_is_view(instr) ? index_through_view(pool, instr, at[i])
                                          : index_restride(pool, at[i], instr_dims(instr),
                                                           ints_strides(pool->arena, instr_dims(operand)).at);
     return (Storage){at[2]->constant - at[0]->constant == 1 || at[1]->constant - at[0]->constant != 1,

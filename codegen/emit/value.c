@@ -130,7 +130,7 @@ static const Val *compute(Emitter *e, const Instr *instr, const Index *index)
     case OP_DOT:
     case OP_CONVOLUTION: return one(e, emit_product_at(e, instr, index));
     default:
-        if (index_is_view(instr))
+        if (instr_is_view(instr))
             return emit_values(e, instr->operands[0], index_through_view(&e->pool, instr, index));
         return one(e, op_has(instr->op, ELEMENTWISE)
                           ? emit_elementwise(e, instr, operands_at(e, instr, index))
