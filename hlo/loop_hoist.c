@@ -69,10 +69,12 @@ static bool is_worth_keeping(const Hoister *h, const Instr *instr)
     return !instr_is_view(instr) && read >= max64(bytes, LEAST_BYTES);
 }
 
-/* False if that is nothing, or would take too much memory. */
+/* False if that would take too much memory, or spare the body next to nothing of what it produces. */
 static bool choose(Hoister *h)
 {
+    enum { LEAST_SHARE = 50 };
     int64_t room = MOST_BYTES;
+    double all = 0, spared = 0;
     for (Instr *instr = h->body->last; instr && room >= 0; instr = instr->previous) {
         Note *note = note_of(h, instr);
         if (instr->op == OP_GET_TUPLE_ELEMENT && note->invariant)
@@ -84,12 +86,17 @@ static bool choose(Hoister *h)
             note->moves = true;
             stays = false;
         }
+        if (op_info[instr->op].kinds && !instr_is_view(instr) && shape_is_array(instr->shape)) {
+            double bytes = (double)shape_bytes(instr->shape);
+            all += bytes;
+            spared += stays ? 0 : bytes;
+        }
         for (int i = 0; i < instr->arity; i++) {
             note_of(h, instr->operands[i])->wanted |= stays;
             note_of(h, instr->operands[i])->moves |= note->moves;
         }
     }
-    return h->hoisted.len && room >= 0;
+    return h->hoisted.len && room >= 0 && spared * LEAST_SHARE >= all;
 }
 
 /* The elements of `state` that the loop had before. */
