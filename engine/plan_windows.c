@@ -26,9 +26,21 @@ static int64_t room_for_run(const KernelPlan *plan, Ints dims)
                : 1;
 }
 
+static WindowDim last_window(const Instr *convolution)
+{
+    return dims_window(convolution, attr_ints(convolution, A_SIZE).len - 1);
+}
+
+/* The positions of the input that a run reads in one line of the window. */
+static double inputs_of_run(WindowDim w, double run)
+{
+    return fmin((run - 1) * (double)w.stride + (double)(w.size - 1) * (double)w.dilation + 1,
+                run * (double)w.size);
+}
+
 void plan_window(Analysis *a)
 {
-    enum { SHORT_RUN = 4, MOST_SUMS = 32, LEAST_THREADS = 1 << 15 };
+    enum { SHORT_RUN = 4, MOST_SUMS = 32, MOST_INPUTS = 64, LEAST_THREADS = 1 << 15 };
     KernelPlan *plan = a->plan;
     plan->window.run = 1;
     for (int i = a->member_count - 1; i >= 0 && !plan->window.convolution; i--) {
@@ -41,7 +53,8 @@ void plan_window(Analysis *a)
         int64_t longest = plan->heroes.len > 1 && room % SHORT_RUN == 0 ? SHORT_RUN : LONGEST_RUN;
         int64_t run =
             min64(min64(longest, MOST_SUMS / plan->lanes), plan->count / plan->lanes / LEAST_THREADS);
-        while (run > 1 && room % run)
+        while (run > 1 &&
+               (room % run || inputs_of_run(last_window(instr), (double)run) * plan->lanes > MOST_INPUTS))
             run--;
         if (run < 2)
             continue;
@@ -53,9 +66,6 @@ void plan_window(Analysis *a)
 
 double plan_window_share(const KernelPlan *plan, int operand)
 {
-    const Instr *convolution = plan->window.convolution;
-    WindowDim w = dims_window(convolution, attr_ints(convolution, A_SIZE).len - 1);
-    double run = plan->window.run,
-           span = (run - 1) * (double)w.stride + (double)(w.size - 1) * (double)w.dilation + 1;
-    return operand ? 1 / run : fmin(span / (run * (double)w.size), 1);
+    WindowDim w = last_window(plan->window.convolution);
+    return (operand ? 1 : inputs_of_run(w, plan->window.run) / (double)max64(w.size, 1)) / plan->window.run;
 }
