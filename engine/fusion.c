@@ -4,7 +4,7 @@
 #include "engine/fusion_internal.h"
 #include "hlo/build.h"
 
-enum { MOST_ROUNDS = 2 }; /* of repeating; each leaves a valid grouping, and a third gains next to nothing */
+enum { MOST_ROUNDS = 2 }; /* of repeating; each leaves a valid grouping */
 
 #define MARKER "{rewrite_kernel=\""
 
