@@ -35,6 +35,13 @@ struct Group {
     int stamp, tried; /* for fusion_merge.c */
 };
 
+/* What a group would become. */
+typedef struct {
+    Group *group;
+    InstrVec members, outputs; /* they may be in the scratch arena */
+    KernelPlan plan;
+} Draft;
+
 typedef struct {
     int position;     /* in the computation */
     bool emittable;   /* codegen can compute it inside a kernel */
@@ -83,8 +90,7 @@ void fusion_sort(Fuser *f, InstrVec instrs);
 /* The union of two sets, and the members on which the outputs depend. Both are in f->scratch. */
 InstrVec fusion_join(Fuser *f, InstrVec a, InstrVec b);
 InstrVec fusion_needed(Fuser *f, InstrVec members, InstrVec outputs);
-/* Gives the group a copy of the sets, for which `plan` was made. */
-void group_become(Fuser *f, Group *group, InstrVec members, InstrVec outputs, const KernelPlan *plan);
+void draft_adopt(Fuser *f, const Draft *draft);
 /* Sets group->kind and group->microseconds, unless they are known. */
 void group_plan(Fuser *f, Group *group);
 /* Sets group->inputs from its members. */

@@ -86,13 +86,8 @@ static bool rules_allow(const Fuser *f, const Group *early, const Group *late)
     return connected || f->rules->fusible[a][b] || f->rules->fusible[b][a];
 }
 
-typedef struct {
-    InstrVec members, outputs; /* in f->scratch */
-    KernelPlan plan;
-} Merger;
-
 /* What rules out one kernel for the two, or NULL. Then it may still be slower. */
-static const char *plan_merger(Fuser *f, Group *early, Group *late, Merger *merger)
+static const char *plan_merger(Fuser *f, Group *early, Group *late, Draft *merger)
 {
     if (early->alone || late->alone)
         return "one of the two kernels can hold nothing more";
@@ -119,7 +114,7 @@ static const char *plan_merger(Fuser *f, Group *early, Group *late, Merger *merg
 
 const char *group_why_unmerged(Fuser *f, Group *early, Group *late)
 {
-    Merger merger;
+    Draft merger = {.group = late};
     ArenaMark mark = arena_mark(&f->scratch);
     const char *obstacle = plan_merger(f, early, late, &merger);
     arena_rewind(&f->scratch, mark);
@@ -138,14 +133,14 @@ static bool try_merge(Fuser *f, Group *early, Group *late)
     if (!early || early->tried == f->round)
         return false;
     early->tried = f->round;
-    Merger merger;
+    Draft merger = {.group = late};
     ArenaMark mark = arena_mark(&f->scratch);
     bool gains = !plan_merger(f, early, late, &merger) &&
                  merger.plan.microseconds < early->microseconds + late->microseconds;
     if (gains) {
         reschedule(f, early, late);
         early->merged_into = late;
-        group_become(f, late, merger.members, merger.outputs, &merger.plan);
+        draft_adopt(f, &merger);
     }
     arena_rewind(&f->scratch, mark);
     return gains;

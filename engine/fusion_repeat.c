@@ -14,13 +14,6 @@ typedef struct {
     InstrVec small;   /* the sources that a reducing writer computes, and would have to store */
 } Recipe;
 
-/* What a group would become. */
-typedef struct {
-    Group *group;
-    InstrVec members, outputs;
-    KernelPlan plan;
-} Change;
-
 static bool is_step(const Instr *instr)
 {
     return !instr->arity || op_has(instr->op, ELEMENTWISE) || instr_is_view(instr);
@@ -35,7 +28,7 @@ static bool trace(Fuser *f, Recipe *recipe, Instr *instr)
     const Group *writer = recipe->writer;
     bool in_memory = instr != recipe->value &&
                      (instrs_contain(writer->outputs, instr) || instrs_contain(writer->inputs, instr));
-    bool small = (writer->kind == KERNEL_ROW || writer->kind == KERNEL_COLUMN) && !facts->repeated &&
+    bool small = kernel_reduces(writer->kind) && !facts->repeated &&
                  instr->shape->count <= recipe->value->shape->count / SMALLER;
     if (in_memory || small) {
         PUSH(&f->scratch, recipe->sources, instr);
@@ -98,8 +91,8 @@ static InstrVec without(Arena *arena, InstrVec all, const Instr *unwanted)
     return rest;
 }
 
-/* Adds the change if a kernel can hold it, and takes its cost off the gain. */
-static bool weigh(Fuser *f, Change *change, double *gain)
+/* Adds what the change saves to the gain. False if no kernel can hold it. */
+static bool weigh(Fuser *f, Draft *change, double *gain)
 {
     Group *group = change->group;
     group_plan(f, group);
@@ -114,7 +107,7 @@ static bool weigh(Fuser *f, Change *change, double *gain)
     return change->plan.buffers <= MOST_MERGED_BUFFERS;
 }
 
-static void apply(Fuser *f, const Change *change)
+static void apply(Fuser *f, const Draft *change)
 {
     Group *group = change->group;
     FOR_EACH (input, group->inputs) {
@@ -127,7 +120,7 @@ static void apply(Fuser *f, const Change *change)
     }
     FOR_EACH (output, change->outputs)
         facts_of(f, *output)->group = group;
-    group_become(f, group, change->members, change->outputs, &change->plan);
+    draft_adopt(f, change);
     FOR_EACH (input, group->inputs)
         PUSH(&f->arena, facts_of(f, *input)->readers, group);
     group->settled = false;
@@ -135,7 +128,7 @@ static void apply(Fuser *f, const Change *change)
         f->order.at[group->position] = NULL;
 }
 
-static bool try_changes(Fuser *f, Change *changes, int count)
+static bool try_changes(Fuser *f, Draft *changes, int count)
 {
     double gain = 0;
     for (int i = 0; i < count; i++)
@@ -155,12 +148,12 @@ static bool repeat(Fuser *f, Group *writer, Instr *value, GroupVec readers)
         return false;
     fusion_sort(f, recipe.steps);
     fusion_sort(f, recipe.small);
-    Change changes[MOST_READERS + 1] = {
+    Draft changes[MOST_READERS + 1] = {
         {writer, writer->members,
          .outputs = fusion_join(f, without(&f->scratch, writer->outputs, value), recipe.small)}};
     for (int i = 0; i < readers.len; i++)
-        changes[i + 1] = (Change){readers.at[i], fusion_join(f, readers.at[i]->members, recipe.steps),
-                                  .outputs = readers.at[i]->outputs};
+        changes[i + 1] = (Draft){readers.at[i], fusion_join(f, readers.at[i]->members, recipe.steps),
+                                 .outputs = readers.at[i]->outputs};
     if (!try_changes(f, changes, readers.len + 1))
         return false;
     FOR_EACH (step, recipe.steps)
@@ -196,7 +189,7 @@ static bool narrow(Fuser *f, Group *writer, Instr *value, Group *reader)
     }
     PUSH(&f->scratch, steps, user);
     fusion_sort(f, steps);
-    Change changes[] = {
+    Draft changes[] = {
         {writer, fusion_join(f, writer->members, steps),
          .outputs = fusion_join(f, without(&f->scratch, writer->outputs, value), (InstrVec){&user, 1, 1})},
         {reader, without(&f->scratch, reader->members, user), .outputs = reader->outputs}};

@@ -79,11 +79,12 @@ static InstrVec keep(Fuser *f, InstrVec instrs)
                       instrs.len, instrs.len};
 }
 
-void group_become(Fuser *f, Group *group, InstrVec members, InstrVec outputs, const KernelPlan *plan)
+void draft_adopt(Fuser *f, const Draft *draft)
 {
-    group->members = keep(f, members);
-    group->outputs = keep(f, outputs);
-    group->kind = plan->kind;
-    group->microseconds = plan->microseconds;
+    Group *group = draft->group;
+    group->members = keep(f, draft->members);
+    group->outputs = keep(f, draft->outputs);
+    group->kind = draft->plan.kind;
+    group->microseconds = draft->plan.microseconds;
     group_find_inputs(f, group);
 }

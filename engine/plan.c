@@ -28,11 +28,6 @@ static int64_t count_of(const Instr *instr)
     return shape_leaf(instr->shape, 0)->count;
 }
 
-static bool is_reduction(KernelKind kind)
-{
-    return kind == KERNEL_ROW || kind == KERNEL_COLUMN;
-}
-
 static bool is_product(KernelKind kind)
 {
     return kind == KERNEL_GEMM || kind == KERNEL_ATTENTION;
@@ -41,7 +36,7 @@ static bool is_product(KernelKind kind)
 void plan_request(Analysis *a, const Instr *instr, const Index *index, double times)
 {
     Node *node = node_of(a, instr);
-    if (is_reduction(a->plan->kind) && !(index->tags & TAG_COLUMN))
+    if (kernel_reduces(a->plan->kind) && !(index->tags & TAG_COLUMN))
         times = fmin(times, a->threads * a->plan->lanes);
     for (Access *access = node->accesses; access; access = access->next) {
         if (access->index == index) {
@@ -77,7 +72,7 @@ static void follow_hero(Analysis *a, const Instr *hero)
     for (int i = 0; i < hero->arity; i++) {
         const Instr *operand = hero->operands[i];
         double times = (double)operand->shape->count;
-        if (is_reduction(kind) && i < hero->arity / 2)
+        if (kernel_reduces(kind) && i < hero->arity / 2)
             plan_request(a, operand, a->full, times);
         else if (kind == KERNEL_TRANSPOSE || i >= plan_targets(hero, kind))
             request_somewhere(a, operand, times);
@@ -283,7 +278,7 @@ static void find_heroes(Analysis *a, bool tile_products)
                               : KERNEL_LOOP;
         if (kind == KERNEL_LOOP || (kind == KERNEL_GEMM && !tile_products))
             continue;
-        a->failed |= plan->heroes.len && (kind != plan->kind || !is_reduction(kind));
+        a->failed |= plan->heroes.len && (kind != plan->kind || !kernel_reduces(kind));
         plan->kind = kind;
         node->hero = true;
         node->level++;
@@ -299,7 +294,7 @@ static void estimate(Analysis *a, InstrVec outputs)
         for (int leaf = 0; leaf < (*output)->shape->leaves; leaf++)
             a->bytes += (double)min64(count_of(*output), plan->count) *
                         type_size(shape_leaf((*output)->shape, leaf)->type);
-        if (is_reduction(plan->kind) && plan->reduce.trips > 1)
+        if (kernel_reduces(plan->kind) && plan->reduce.trips > 1)
             passes = (int)max64(passes, max64(node_of(a, *output)->level, plan->reduce.store_level));
     }
     plan->bytes = a->bytes;
@@ -346,13 +341,13 @@ static bool analyze(Arena *arena, InstrVec members, InstrVec outputs, bool tile_
     if (a.failed || plan->buffers > MOST_BUFFERS)
         return false;
 
-    (is_reduction(plan->kind) ? start_reduction : start_loop)(&a, outputs);
+    (kernel_reduces(plan->kind) ? start_reduction : start_loop)(&a, outputs);
     if (is_product(plan->kind))
         plan_start_product(&a, outputs);
     FOR_EACH (output, outputs) {
         int64_t count = count_of(*output),
-                home = is_reduction(plan->kind) ? plan->reduce.rows : count_of(outputs.at[0]);
-        a.failed |= count != home && !(is_reduction(plan->kind) && count == plan->count);
+                home = kernel_reduces(plan->kind) ? plan->reduce.rows : count_of(outputs.at[0]);
+        a.failed |= count != home && !(kernel_reduces(plan->kind) && count == plan->count);
         plan_request(&a, *output,
                      count == home ? plan_output_index(&a.pool, plan, (int)(output - outputs.at), a.home)
                                    : a.full,

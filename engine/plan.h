@@ -20,6 +20,11 @@ typedef enum {
 
 extern const char *const kernel_kind_names[];
 
+static inline bool kernel_reduces(KernelKind kind)
+{
+    return kind == KERNEL_ROW || kind == KERNEL_COLUMN;
+}
+
 enum { MOST_MEMBERS = 256, MOST_BUFFERS = 200, MOST_LANES = 8, LONGEST_RUN = 7 };
 
 enum { PRODUCT_TILE = 128 }; /* rows and columns that a block of a large product has, roughly */

@@ -116,6 +116,18 @@ Instr *build_broadcast(const Builder *b, Instr *x, Ints dims, Ints map)
     return build_finish(b, broadcast, (ShapeHint){.dims = &dims});
 }
 
+Instr *build_copy(const Builder *b, const Instr *instr, Instr *const *copies)
+{
+    Instr *copy = instr_clone(module_of(b), instr, NULL);
+    for (int i = 0; i < instr->arity; i++)
+        copy->operands[i] = copies[instr->operands[i]->mark];
+    instr_insert(b->computation, b->before, copy);
+    if (instr->extras)
+        FOR_EACH (before, instr->extras->predecessors)
+            instr_order(module_of(b), copies[(*before)->mark], copy);
+    return copy;
+}
+
 Instr *build_inline(const Builder *b, Computation *callee, Instr *const *arguments)
 {
     Module *module = module_of(b);
@@ -125,17 +137,8 @@ Instr *build_inline(const Builder *b, Computation *callee, Instr *const *argumen
     FOR_INSTRS (instr, callee) {
         instr_prefetch(instr->next);
         instr->mark = count++;
-        if (instr->op == OP_PARAMETER) {
-            copies[instr->mark] = arguments[attr_int(instr, A_NUMBER)];
-            continue;
-        }
-        Instr *copy = instr_clone(module, instr, NULL);
-        for (int i = 0; i < instr->arity; i++)
-            copy->operands[i] = copies[instr->operands[i]->mark];
-        copies[instr->mark] = instr_insert(b->computation, b->before, copy);
-        if (instr->extras)
-            FOR_EACH (before, instr->extras->predecessors)
-                instr_order(module, copies[(*before)->mark], copy);
+        copies[instr->mark] =
+            instr->op == OP_PARAMETER ? arguments[attr_int(instr, A_NUMBER)] : build_copy(b, instr, copies);
     }
     Instr *root = copies[callee->root->mark];
     arena_rewind(&module->scratch, mark);

@@ -37,6 +37,8 @@ Instr *build_reshape(const Builder *b, Instr *x, Ints dims);
 Instr *build_transpose(const Builder *b, Instr *x, Ints permutation);
 Instr *build_broadcast(const Builder *b, Instr *x, Ints dims, Ints map);
 
+/* `copies` has, by Instr.mark, what stands for its operands and for what it must follow. */
+Instr *build_copy(const Builder *b, const Instr *instr, Instr *const *copies);
 /* Copies the body of `callee` in, reading `arguments`. Returns the copy of its root. */
 Instr *build_inline(const Builder *b, Computation *callee, Instr *const *arguments);
 /* A computation that applies `op` to two scalars. */

@@ -26,12 +26,6 @@ static Note *note_of(const Hoister *h, const Instr *instr)
     return &h->notes[instr->mark];
 }
 
-static bool is_element(const Instr *instr, int64_t element)
-{
-    return instr->op == OP_GET_TUPLE_ELEMENT && instr->operands[0]->op == OP_PARAMETER &&
-           attr_int(instr, A_INDEX) == element;
-}
-
 static void find_invariants(const Hoister *h)
 {
     int position = 0;
@@ -41,9 +35,8 @@ static void find_invariants(const Hoister *h)
         if (!shape_is_array(instr->shape) || !instr_is_plain(instr))
             continue;
         if (instr->op == OP_GET_TUPLE_ELEMENT) {
-            int64_t element = attr_int(instr, A_INDEX);
-            note->invariant =
-                is_element(instr, element) && is_element(h->body->root->operands[element], element);
+            note->invariant = instr->operands[0]->op == OP_PARAMETER &&
+                              loop_passes_element(h->loop, (int)attr_int(instr, A_INDEX));
             note->bytes = shape_bytes(instr->shape);
             continue;
         }
@@ -113,20 +106,12 @@ static Instr *tuple_of(const Builder *b, InstrVec elements)
     return build_op(b, OP_TUPLE, elements.at, elements.len);
 }
 
-static Instr *copy_of(const Builder *b, const Instr *instr, Instr *const *copies)
-{
-    Instr *copy = instr_clone(b->computation->module, instr, NULL);
-    for (int i = 0; i < instr->arity; i++)
-        copy->operands[i] = copies[instr->operands[i]->mark];
-    return instr_insert(b->computation, NULL, copy);
-}
-
 static Instr *build_start(const Hoister *h, const Builder *b, Instr *start)
 {
     Instr **copies = NEW_ARRAY(h->arena, Instr *, h->body->size);
     FOR_INSTRS (instr, h->body)
         if (instr->op == OP_PARAMETER || note_of(h, instr)->moves)
-            copies[instr->mark] = instr->op == OP_PARAMETER ? start : copy_of(b, instr, copies);
+            copies[instr->mark] = instr->op == OP_PARAMETER ? start : build_copy(b, instr, copies);
     InstrVec elements = old_elements(h, b, start);
     FOR_EACH (value, h->hoisted)
         PUSH(h->arena, elements, copies[(*value)->mark]);
@@ -147,14 +132,9 @@ static Computation *build_body(const Hoister *h, const Shape *shape)
     copies[h->body->parameters.at[0]->mark] = tuple_of(&b, old_elements(h, &b, state));
     for (int i = 0; i < h->hoisted.len; i++)
         copies[h->hoisted.at[i]->mark] = build_element(&b, state, h->loop->shape->arity + i);
-    FOR_INSTRS (instr, h->body) {
-        if (copies[instr->mark] || instr == h->body->root)
-            continue;
-        copies[instr->mark] = copy_of(&b, instr, copies);
-        if (instr->extras)
-            FOR_EACH (before, instr->extras->predecessors)
-                instr_order(h->body->module, copies[(*before)->mark], copies[instr->mark]);
-    }
+    FOR_INSTRS (instr, h->body)
+        if (!copies[instr->mark] && instr != h->body->root)
+            copies[instr->mark] = build_copy(&b, instr, copies);
     InstrVec elements = {0};
     for (int i = 0; i < h->body->root->arity; i++)
         PUSH(h->arena, elements, copies[h->body->root->operands[i]->mark]);
