@@ -7,37 +7,16 @@ our worst result from XLA's. It needs PyTorch, and JAX with its CUDA plugin.
 """
 
 import importlib
-import json
-import os
-import subprocess
 import sys
-import tempfile
-import time
-from collections.abc import Callable
-from pathlib import Path
-from statistics import geometric_mean, median
+from statistics import geometric_mean
 from typing import Any
 
-os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
-
 import jax
-import numpy as np
+from measure import run_rewrite, time_ms, time_xla
 from workloads import WORKLOADS, Input, Workload, jax_layers, torch_layers
 
 torch: Any = importlib.import_module("torch")
 backends: Any = importlib.import_module("torch.nn.attention")
-QUEUED = 4  # runs of XLA, so that Python's dispatch hides behind the device's work
-
-
-def time_ms(start: Callable[[], object], wait: Callable[[Any], object]) -> float:
-    """The median over a quarter of a second, after one run to warm up."""
-    wait(start())
-    seconds: list[float] = []
-    while len(seconds) < 5 or sum(seconds) < 0.25:
-        before = time.perf_counter()
-        wait(start())
-        seconds.append(time.perf_counter() - before)
-    return 1e3 * median(seconds)
 
 
 def random_array(seed: int, wanted: Input) -> jax.Array:
@@ -86,40 +65,20 @@ def time_torch(work: Workload, arrays: list[jax.Array]) -> float:
     return min(times)
 
 
-def time_rewrite(
-    rewrite: str, text: str, arrays: list[jax.Array], expected: list[jax.Array]
-) -> tuple[float, float]:
-    """Returns the time and the error."""
-    with tempfile.TemporaryDirectory() as folder:
-        for i, array in enumerate(arrays):
-            np.save(Path(folder, f"arg{i}.npy"), np.asarray(array))
-
-        def call(*words: str) -> str:
-            command = [rewrite, *words, "-r", "rules/cuda", "--device", "cuda", "--args", folder, "-"]
-            return subprocess.run(command, input=text, text=True, stdout=subprocess.PIPE, check=True).stdout
-
-        run_ms = json.loads(call("bench", "--json"))["run_ms"]
-        call("run", "--results", folder)
-        errors = []
-        for i, want in enumerate(expected):
-            got = jax.numpy.asarray(np.load(Path(folder, f"result{i}.npy")).view(want.dtype), "float32")
-            wide = want.astype("float32")
-            errors.append(float(jax.numpy.linalg.norm(got - wide) / jax.numpy.linalg.norm(wide)))
-    return run_ms, float(np.max(errors))
-
-
 def compare(rewrite: str, name: str) -> float:
     work = WORKLOADS[name]
     arrays = [random_array(i, each) for i, each in enumerate(work.inputs)]
     function = as_jax_function(work)
-    xla = time_ms(lambda: [function(*arrays) for _ in range(QUEUED)], jax.block_until_ready) / QUEUED
+    xla = time_xla(function, arrays)
     pytorch = time_torch(work, arrays)
     torch.cuda.empty_cache()
     # For a platform that JAX does not know, it writes no calls of a vendor's library.
     text = function.trace(*arrays).lower(lowering_platforms=("other",)).as_text(dialect="hlo")
-    ours, error = time_rewrite(rewrite, text, arrays, jax.tree.leaves(function(*arrays)))
-    ratio = min(xla, pytorch) / ours
-    print(f"| {name} | {ours:.3f} | {xla:.3f} | {pytorch:.3f} | {ratio:.2f} | {error:.4f} |", flush=True)
+    ours = run_rewrite(rewrite, text, arrays, jax.tree.leaves(function(*arrays)))
+    ratio = min(xla, pytorch) / ours.ms
+    print(
+        f"| {name} | {ours.ms:.3f} | {xla:.3f} | {pytorch:.3f} | {ratio:.2f} | {ours.error:.4f} |", flush=True
+    )
     return ratio
 
 
