@@ -22,7 +22,7 @@ libcore_a_SOURCES += \
 	engine/passes/loop_hoisting.c engine/passes/loop_narrowing.c engine/passes/merge_duplicates.c \
 	engine/passes/merge_duplicates.h engine/passes/merge_scan_tree.c engine/passes/sink_broadcasts.c \
 	engine/passes/sink_transposes.c \
-	engine/passes/sort_to_topk.c \
+	engine/passes/sort_to_topk.c engine/passes/update_stacks.c \
 	engine/plan/analysis.c engine/plan/hardware.c engine/plan/hardware.h engine/plan/index.c \
 	engine/plan/index.h engine/plan/internal.h engine/plan/matvec.c engine/plan/plan.h \
 	engine/plan/product_index.c engine/plan/product_index.h engine/plan/products.c \

@@ -31,6 +31,8 @@
     RULES(SIMPLIFY)                                                                                         \
     PASS(sink_broadcasts, ON_COMPUTATIONS, IN_PHASE(EXPAND), 0,                                             \
          "moves a mask, or another cheap and large invariant, into the loop that reads it")                 \
+    PASS(update_stacks, ON_COMPUTATIONS, IN_PHASE(EXPAND), 0,                                               \
+         "lets a loop change a stack in place, where it would copy each layer to another")                  \
     RULES(EXPAND)                                                                                           \
     PASS(expand_attention, ON_COMPUTATIONS, IN_PHASE(EXPAND), 0,                                            \
          "writes an attention operation out as a softmax and a dot")                                        \
