@@ -25,9 +25,15 @@ static bool schedule_while(Walk *w, Instr *loop)
 {
     int count = loop->shape->leaves;
     Value **initial = walk_leaves(w, loop->operands[0]), **state = walk_leaves(w, loop);
-    for (int i = 0; i < count; i++)
-        if (state[i] != initial[i])
+    /* Of several leaves that start as one value, the last takes its place and the others copy it. */
+    for (int last = 0; last < 2; last++) {
+        for (int i = 0; i < count; i++) {
+            if (state[i] == initial[i] || (state[i]->preferred == initial[i]->place) != last)
+                continue;
             walk_place_over(w, state[i], initial[i]);
+            initial[i]->current_uses--;
+        }
+    }
     int64_t trips = loop_trip_count(loop);
     Step *step = walk_add_step(w, trips < 0 ? STEP_WHILE : STEP_COUNTED_LOOP, loop);
     step->number = trips;
