@@ -1,6 +1,7 @@
 /* Rebuilds a chain's fusion with what comes before and after it. Views of the operands cost its kernel
  * nothing, masks that are made from iotas let it skip tiles, and the results are finished and stored where
  * they are wanted. */
+#include "base/checked.h"
 #include "engine/pass.h"
 #include "engine/plan/index.h"
 #include "engine/plan/support.h"
@@ -25,7 +26,7 @@ typedef struct {
     Map copies, places; /* by instruction */
     InstrVec operands, placed;
     IndexPool pool;
-    int64_t matrix; /* elements of the large array in one batch */
+    int64_t batch, matrix; /* the second is the elements of the large array in one batch */
 } Absorber;
 
 static bool can_compute(Absorber *a, const Instr *instr)
@@ -87,12 +88,29 @@ static bool is_computed_by_loop(const Instr *instr)
     return instr->shape->count > SMALL && (instr->op == OP_CONCATENATE || op_has(instr->op, ELEMENTWISE));
 }
 
+static bool follows_dot(const Instr *instr)
+{
+    do
+        instr = instr->operands[0];
+    while (instr->op == OP_RESHAPE && instr->use_count == 1);
+    return instr->op == OP_DOT && instr->use_count == 1;
+}
+
 /* `shared` says that something else needs it too. */
 static bool is_worth_computing(const Absorber *a, const Instr *instr, Role role, bool shared)
 {
-    enum { TOO_LARGE_TO_STORE = 1 << 22, GENERATOR_SIZE = 32, NOT_WORTH_A_LAUNCH = 1 << 15 };
+    enum {
+        TOO_LARGE_TO_STORE = 1 << 22,
+        GENERATOR_SIZE = 32,
+        NOT_WORTH_A_LAUNCH = 1 << 15,
+        FOR_ONE_BLOCK = 1 << 11
+    };
     if (!instr->arity)
         return instr->op == OP_IOTA || (instr->op == OP_CONSTANT && instr->shape->count == 1);
+    /* The product that computes it can store it turned for all its readers, but not both ways. */
+    if (instr->op == OP_TRANSPOSE && shared && instr->shape->count <= NOT_WORTH_A_LAUNCH &&
+        follows_dot(instr))
+        return false;
     if (instr_is_view(instr))
         return role != ROLE_SIDE || instr->op != OP_TRANSPOSE || !scatters_neighbours(instr) ||
                is_generated(instr, &(int){GENERATOR_SIZE});
@@ -101,9 +119,9 @@ static bool is_worth_computing(const Absorber *a, const Instr *instr, Role role,
         return (elementwise && is_generated(instr, &(int){GENERATOR_SIZE})) ||
                ((elementwise || instr->op == OP_BITCAST_CONVERT) && instr->shape->count >= a->matrix &&
                 (!shared || instr->shape->count >= TOO_LARGE_TO_STORE));
-    /* In decoding, that takes in the queries' rotary embedding. */
-    if (role == ROLE_KEPT && instr->shape->count <= NOT_WORTH_A_LAUNCH && !shared &&
-        (instr->op == OP_CONCATENATE || instr->op == OP_PAD))
+    /* In decoding, that takes in the queries' rotary embedding. One block computes those of a batch. */
+    if (role == ROLE_KEPT && instr->shape->count <= min64(NOT_WORTH_A_LAUNCH, a->batch * FOR_ONE_BLOCK) &&
+        !shared && (instr->op == OP_CONCATENATE || instr->op == OP_PAD))
         return true;
     /* The kernel that computes a wide value can store it narrow. */
     if (instr->op == OP_CONVERT && !is_widening(instr) && is_computed_by_loop(instr->operands[0]))
@@ -326,7 +344,7 @@ static Instr *absorb(const RuleSet *rules, Instr *fusion, int earlier)
     a.pool.arena = &a.arena;
     FOR_INSTRS (instr, instr_callee(fusion, 0))
         if (instr->op == OP_DOT && instr_dims(instr).len == 4)
-            a.matrix = instr->shape->count / instr_dims(instr).at[0];
+            a.matrix = instr->shape->count / (a.batch = instr_dims(instr).at[0]);
     import_users(&a, import_body(&a));
     InstrVec stored = {0}, outputs = {0};
     FOR_EACH (each, a.placed) {
