@@ -95,6 +95,13 @@ static bool stalls_loader(const Analysis *a, const PlanNode *node)
     return a->plan->kind == KERNEL_GEMM && !node->downstream && node->instr->op == OP_DIVIDE;
 }
 
+/* A kernel that computes a convolution element by element has few instructions to spare for its input. */
+static bool burdens_window(const Analysis *a, const Instr *instr, const Access *access)
+{
+    return a->plan->window.convolution && is_costly(instr) && access->times > (double)instr->shape->count &&
+           instr->shape->count >= a->plan->count;
+}
+
 static void follow(Analysis *a, const PlanNode *node)
 {
     enum { COSTLY_OPERATIONS = 12 };
@@ -111,10 +118,11 @@ static void follow(Analysis *a, const PlanNode *node)
     }
     for (const Access *access = node->accesses; access; access = access->next) {
         if (op_has(instr->op, ELEMENTWISE))
-            a->operations += plan_passes(a, node) * access->times *
-                             (stalls_loader(a, node) ? 2 * COSTLY_OPERATIONS
-                              : is_costly(instr)     ? COSTLY_OPERATIONS
-                                                     : 1);
+            a->operations +=
+                plan_passes(a, node) * access->times *
+                (stalls_loader(a, node) || burdens_window(a, instr, access) ? 2 * COSTLY_OPERATIONS
+                 : is_costly(instr)                                         ? COSTLY_OPERATIONS
+                                                                            : 1);
         for (int i = 0; i < instr->arity; i++) {
             const Instr *operand = instr->operands[i];
             if (op_has(instr->op, ELEMENTWISE) || instr->op == OP_MAP) {

@@ -227,7 +227,7 @@ static double part_elements(const MatvecPart *part)
 
 void plan_finish_matvec(Analysis *a)
 {
-    enum { BLOCK = 512, CACHE_SPEEDUP = 2 };
+    enum { BLOCK = 512, CACHE_SPEEDUP = 2, LINE_BYTES = 128 };
     KernelPlan *plan = a->plan;
     plan->matvec.block = BLOCK;
     double elements = 0;
@@ -236,12 +236,17 @@ void plan_finish_matvec(Analysis *a)
     FOR_EACH (part, plan->matvec.parts)
         lay_out_part(a, part, part_elements(part) / elements);
     plan->matvec.splits = choose_splits(a);
-    /* Every multiprocessor reads what the vectors are made of. */
+    /* Every multiprocessor reads what the vectors are made of, in whole lines. */
     for (const PlanNode *input = a->nodes.at + a->member_count; input < a->nodes.at + a->nodes.len; input++) {
         double reads = 0, count = (double)input->instr->shape->count;
-        for (const Access *access = input->accesses; access; access = access->next)
+        int64_t size = type_size(instr_type(input->instr)), step = 1;
+        for (const Access *access = input->accesses; access; access = access->next) {
             reads = fmax(reads, access->times);
-        a->bytes += fmax(fmin(reads, count * a->hardware->processors) - count, 0) *
-                    type_size(instr_type(input->instr)) / CACHE_SPEEDUP;
+            if (!(access->index->tags & TAG_OUTPUT))
+                step = max64(step,
+                             llabs(index_sample(access->index, TAG_DEPTH) - index_sample(access->index, 0)));
+        }
+        a->bytes += fmax(fmin(reads, count * a->hardware->processors / (double)step) - count, 0) *
+                    (double)min64(step * size, LINE_BYTES) / CACHE_SPEEDUP;
     }
 }

@@ -120,7 +120,9 @@ static void lay_out_columns(Analysis *a, int element_size)
     plan_window(a);
     int64_t groups = plan->reduce.rows / plan->lanes,
             steps = plan->reduce.steps = plan->reduce.columns / plan->window.run;
-    int64_t side_by_side = min64(power_of_two_above(groups), WAVE), per_row = 1;
+    /* A narrower block finds more of a convolution's windows in its own cache. */
+    int64_t side_by_side = min64(power_of_two_above(groups), plan->window.convolution ? WAVE / 2 : WAVE),
+            per_row = 1;
     /* Narrower blocks, down to a cache line, where there would be too few for the multiprocessors. */
     while (side_by_side > 1 && 2 * ceil_div(groups, side_by_side) <= a->hardware->processors &&
            side_by_side * plan->lanes * element_size > LINE_BYTES &&
