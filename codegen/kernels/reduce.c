@@ -283,6 +283,34 @@ static void use_stages(const Reduction *r, int level, const Element *elements, i
     }
 }
 
+static bool stores_only_narrow(const Reduction *r)
+{
+    FOR_EACH (output, r->e->spec->outputs) {
+        const Shape *shape = shape_leaf((*output)->shape, 0);
+        if (shape->count == r->plan->count &&
+            (!type_is(shape->type, KIND_FLOAT) || type_size(shape->type) > 2))
+            return false;
+    }
+    return true;
+}
+
+/* The terms of a running sum are computed again for the outputs, which may need few of their digits. */
+static void supply_narrow_terms(const Reduction *r, int level, const Index *at)
+{
+    Emitter *e = r->e;
+    const KernelPlan *plan = r->plan;
+    if (level != plan->reduce.store_level || ints_contain(plan->reduce.levels, level) ||
+        !stores_only_narrow(r))
+        return;
+    for (int h = 0; h < plan->heroes.len; h++) {
+        const Instr *term = plan->heroes.at[h]->operands[0];
+        if (!maximum_of(r, h) || plan->reduce.levels.at[h] > level)
+            continue;
+        Val value = {.re = emit_narrow_exp(e, emit_value(e, term->operands[0], at).re)};
+        emitter_remember(e, term, at, arena_copy(e->arena, &value, sizeof value));
+    }
+}
+
 static bool overwrites_input(const KernelSpec *spec)
 {
     for (int leaf = 0; leaf < spec->body->root->shape->leaves; leaf++)
@@ -304,6 +332,7 @@ static void visit(const Reduction *r, int level, const Partial *partials, const 
     bool stores_wait = overwrites_input(e->spec) && (level == 1 || plan_loops_over_row(plan));
     Pending *pending = NEW_ARRAY(e->arena, Pending, count);
     for (int i = 0; i < count; i++) {
+        supply_narrow_terms(r, level, elements[i].at);
         for (int h = 0; h < plan->heroes.len; h++)
             if (partials[h].totals && !maximum_of(r, h))
                 accumulate(e, plan->heroes.at[h], partials[h].totals, elements[i].at,
