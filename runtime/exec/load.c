@@ -114,7 +114,8 @@ static bool join_groups(Executable *x, Tasks tasks, Diag *diag)
 typedef struct {
     Executable *x;
     bool tuning;
-    Diag *diags; /* of tuning, and then by object */
+    const Str **objects; /* the largest first, since they take longest */
+    Diag *diags;         /* of tuning, and then of those */
 } Loading;
 
 static void load_object(Executable *x, int object, Diag *diag)
@@ -134,16 +135,27 @@ static void load_or_tune(void *context, int job)
     const Loading *loading = context;
     device_enter(loading->x->device);
     if (job)
-        load_object(loading->x, job - 1, &loading->diags[job]);
+        load_object(loading->x, (int)(loading->objects[job - 1] - loading->x->program->objects.at),
+                    &loading->diags[job]);
     else if (loading->tuning)
         choices_advance(loading->x, false, &loading->diags[job]);
+}
+
+static int by_falling_size(const void *a, const void *b)
+{
+    size_t x = (*(const Str *const *)a)->len, y = (*(const Str *const *)b)->len;
+    return (x < y) - (x > y);
 }
 
 /* Loads the kernels that are needed so far. With `tuning`, the libraries' algorithms are tried meanwhile. */
 static bool load_kernels(Executable *x, bool tuning, Diag *diag)
 {
     int jobs = x->program->objects.len + 1, errors = diag->errors;
-    Loading loading = {x, tuning, NEW_ARRAY(&x->tuning, Diag, jobs)};
+    Loading loading = {x, tuning, NEW_ARRAY(&x->tuning, const Str *, jobs),
+                       NEW_ARRAY(&x->tuning, Diag, jobs)};
+    for (int i = 0; i < jobs - 1; i++)
+        loading.objects[i] = &x->program->objects.at[i];
+    qsort((void *)loading.objects, (size_t)jobs - 1, sizeof *loading.objects, by_falling_size);
     parallel_for(jobs, load_or_tune, &loading);
     for (int i = 0; i < jobs; i++) {
         if (diag->errors == errors)

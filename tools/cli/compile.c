@@ -1,5 +1,6 @@
 #include "tools/cli/compile.h"
 
+#include <malloc.h>
 #include <stdio.h>
 
 #include "base/checked.h"
@@ -27,8 +28,19 @@ static int64_t memory_limit(const Job *job)
                                                : job->device->ops->free_memory(job->device);
 }
 
+/* LLVM and the driver's compiler allocate on all cores, and each change to the address space stops the
+ * others. */
+static void keep_freed_memory(void)
+{
+    enum { STEP = 16 << 20, KEPT = 256 << 20 };
+    mallopt(M_TOP_PAD, STEP);
+    mallopt(M_MMAP_THRESHOLD, STEP);
+    mallopt(M_TRIM_THRESHOLD, KEPT);
+}
+
 bool compile_program(Job *job)
 {
+    keep_freed_memory();
     double start = clock_seconds();
     terminal_progress("generating code", 0, 0);
     const Options *asked = &job->options;
