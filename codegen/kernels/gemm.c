@@ -20,6 +20,7 @@ typedef struct {
     Staging staging;
     LLVMValueRef barriers; /* between the consumers and the helpers */
     const Index *block, *lane;
+    const Index *split; /* the block's number among those that share its tile */
     LLVMValueRef wave;
     int consumer_waves;
     LLVMValueRef *buffers, maps; /* of all copies */
@@ -59,9 +60,18 @@ static Corner corner_of(const Gemm *g, const Index *number)
     return corner;
 }
 
+/* The most that a block has in one tile. */
 static int64_t step_count(const Gemm *g)
 {
-    return gemm_steps(&g->problem, g->config);
+    return ceil_div(gemm_steps(&g->problem, g->config), g->config->splits);
+}
+
+/* The last of the blocks that share a tile may have fewer. */
+static LLVMValueRef own_steps(const Gemm *g)
+{
+    IndexPool *pool = &g->e->pool;
+    const Index *left = index_affine(pool, -step_count(g), g->split, gemm_steps(&g->problem, g->config));
+    return index_i32(g->e, index_clamp(pool, left, 0, step_count(g)));
 }
 
 /* From here on, the emitter has the buffers and the tensor maps of the tile's copy of the work. */
@@ -70,7 +80,7 @@ static void enter_tile(Gemm *g, const Index *number)
     Emitter *e = g->e;
     g->corner = corner_of(g, number);
     g->visit = g->problem.ragged ? ragged_visit(e, &g->problem, g->config, &g->corner)
-                                 : (RaggedVisit){.steps = ir_i32(e, step_count(g))};
+                                 : (RaggedVisit){.steps = own_steps(g)};
     if (g->problem.copies == 1)
         return;
     const Index *copy = index_div(&e->pool, number, gemm_tiles(&g->problem, g->config) / g->problem.copies);
@@ -121,6 +131,7 @@ static Corner locate(const void *context, int stream, const Index *step)
     IndexPool *pool = &g->e->pool;
     const Operand *operand = gemm_operand(&g->problem, g->config, stream);
     int64_t in_tap = gemm_tiles_along(&g->problem, g->config, DEPTH);
+    step = index_add(pool, step, step_count(g), g->split);
     return (Corner){
         operand->in_taps ? index_div(pool, step, in_tap) : g->corner.batch,
         {g->corner.at[gemm_side(g->config, operand->side)], depth_of(g, index_mod(pool, step, in_tap))}};
@@ -140,7 +151,8 @@ static bool tile_next(Gemm *g, TileLoop *loop)
     int64_t tiles = gemm_tiles(&g->problem, g->config);
     if (!loop->started) {
         loop->started = true;
-        loop->number = var_new(e, (Val){.re = index_i32(e, g->block)}, false);
+        loop->number =
+            var_new(e, (Val){.re = index_i32(e, index_div(&e->pool, g->block, g->config->splits))}, false);
         loop->parity = var_new(e, (Val){.re = ir_i32(e, 0)}, false);
         loop->block = while_begin(e);
         const Index *number = index_of_value(e, var_get(e, loop->number).re, tiles);
@@ -278,9 +290,14 @@ static void run_tile(Gemm *g)
     for (Loop chunk = loop_over(g->config->chunks, 1); loop_next(e, &chunk);) {
         consumers_meet(g);
         staging_store(e, &g->staging, sums, group_along(g, thread, DEPTH), chunk.index);
-        consumers_meet(g);
-        staging_finish(e, &g->staging, g->corner, chunk.index, g->lane, g->wave,
-                       ir_i32(e, g->consumer_waves));
+        if (g->config->splits > 1)
+            e->target->async->cluster_exchange(e);
+        else
+            consumers_meet(g);
+        LLVMValueRef before = index_i32(e, index_affine(&e->pool, g->consumer_waves, g->split, 0));
+        staging_finish(e, &g->staging, g->corner, chunk.index, g->lane,
+                       ir_binary(e, LLVMAdd, before, g->wave),
+                       ir_i32(e, (int64_t)g->consumer_waves * g->config->splits));
     }
 }
 
@@ -339,6 +356,8 @@ static void run_specialized(Gemm *g)
     for (TileLoop tile = {0}; tile_next(g, &tile);)
         for (PipelineLoop k = pipeline_begin_until(p, step_count(g), g->visit.steps); pipeline_next(p, &k);)
             continue;
+    if (g->config->splits > 1)
+        e->target->async->cluster_exchange(e);
     if_end(e, producer);
 
     Block others = if_begin(e, LLVMBuildNot(e->builder, produces, ""));
@@ -350,7 +369,7 @@ static void run_specialized(Gemm *g)
             run_tile(g);
     }
     if_end(e, others);
-    if (g->config->clustered) /* the other block's consumers arrive at this one's barriers until they end */
+    if (e->kernel->cluster) /* the others use this block's barriers, or its sums, until they end */
         e->target->async->cluster_barrier(e);
 }
 
@@ -416,7 +435,8 @@ void emit_gemm_kernel(Emitter *e)
               .maps = e->number};
     const Index *thread;
     emitter_launch(e, c->blocks, gemm_threads(c), &g.block, &thread);
-    e->kernel->cluster = c->clustered ? 2 : 0;
+    e->kernel->cluster = c->clustered ? 2 : c->splits > 1 ? c->splits : 0;
+    g.split = index_mod(&e->pool, g.block, c->splits);
     e->blocks_together = c->together;
     g.lane = index_mod(&e->pool, thread, e->wave_size);
     g.wave = index_value(e, emitter_wave(e, thread));

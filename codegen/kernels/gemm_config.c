@@ -17,6 +17,7 @@ enum {
     MAX_STAGES = 8,
     LINE_BYTES = 128,
     LATENCY = 1000,
+    START = 2500,
 };
 
 typedef struct {
@@ -171,7 +172,8 @@ static bool fit(const Search *s, GemmConfig *c, const StepCost *cost)
         (c->specialized ? BARRIERS_BYTES : 0);
     int64_t tiles = gemm_tiles(p, c), steps = gemm_steps(p, c);
     c->blocks =
-        c->specialized
+        c->splits > 1 ? tiles * c->splits
+        : c->specialized
             ? min64(tiles, (int64_t)c->together * h->processors / (1 + c->clustered) * (1 + c->clustered))
             : tiles;
     int fewest = c->specialized ? 3 : 1,
@@ -180,7 +182,7 @@ static bool fit(const Search *s, GemmConfig *c, const StepCost *cost)
     Layout layout = atom_sums(c->atom);
     int pieces = c->tile[COLUMN] / c->groups[COLUMN] / layout_extent(&layout, COLUMN);
     for (c->chunks = 1; staging_bytes(p, c) > sums_room || pieces % c->chunks; c->chunks++)
-        if (c->overlapped || c->chunks >= pieces)
+        if (c->overlapped || c->splits > 1 || c->chunks >= pieces)
             return false;
     assert(cost->stage_bytes);
     c->stages =
@@ -229,18 +231,19 @@ static double microseconds(const Search *s, const GemmConfig *c, const StepCost 
         LINE_CLOCKS = 2,
         MIN_STEP = 320,
         GROUP_TURN = 150,
-        START = 2500,
         MAP_START = 1500,
         CLUSTER_START = 400,
         VECTOR_INSTRUCTIONS = 10,
         STORE_BYTES = 32,
+        REMOTE_BYTES = 24,
         WAVE_LATENCY = 3
     };
     const GemmProblem *p = &s->problem;
     const Hardware *h = &s->machine->hardware;
-    double each = ceil((double)gemm_tiles(p, c) / h->processors), together = fmin(c->together, each);
+    double shares = (double)gemm_tiles(p, c) * c->splits;
+    double each = ceil(shares / h->processors), together = fmin(c->together, each);
     double waves = (double)gemm_consumers(c) / c->atom->wave_size, steps = gemm_mean_steps(p, c);
-    double busy = fmin((double)gemm_tiles(p, c) / h->processors, 1), products = product_clocks(s, c);
+    double busy = fmin(shares / h->processors, 1), products = product_clocks(s, c);
 
     /* A wave that takes several clocks to issue each instruction leaves the others little time to hide them
      * in. */
@@ -264,7 +267,7 @@ static double microseconds(const Search *s, const GemmConfig *c, const StepCost 
         together;
 
     double elements = (double)min64(c->tile[ROW], gemm_extent(p, c, ROW)) *
-                      (double)min64(c->tile[COLUMN], gemm_extent(p, c, COLUMN));
+                      (double)min64(c->tile[COLUMN], gemm_extent(p, c, COLUMN)) / c->splits;
     double staged = (double)staging_bytes(p, c) * c->chunks, operands = 0;
     for (int i = 0; i < p->operand_count; i++)
         operands += fmin((double)p->shape.batch * (double)p->operands[i].extents[ROW] * (double)p->shape.k,
@@ -277,10 +280,11 @@ static double microseconds(const Search *s, const GemmConfig *c, const StepCost 
             (gemm_side(c, p->output_side) == ROW && gemm_narrows_early(p, c) && type_size(p->narrow_type) < 4
                  ? 3
                  : 1.5) +
-        2 * BARRIER * c->chunks;
+        2 * BARRIER * c->chunks + (c->splits > 1) * (staged / REMOTE_BYTES + 2 * CLUSTER_START);
     double finishers = c->overlapped ? HELPER_WAVES : waves, lanes = staging_lanes(p, c),
-           vectors = (double)c->tile[ROW] * c->tile[COLUMN] / lanes / c->atom->wave_size;
-    double issued = vectors * (VECTOR_INSTRUCTIONS + lanes * (p->instructions + c->groups[DEPTH] - 1));
+           vectors = (double)c->tile[ROW] * c->tile[COLUMN] / lanes / c->atom->wave_size / c->splits;
+    double issued =
+        vectors * (VECTOR_INSTRUCTIONS + lanes * (p->instructions + c->groups[DEPTH] * c->splits - 1));
     double waiting =
         vectors / finishers / staging_turns(p, c) * (moved > 1.2 * p->output_size ? LATENCY : BARRIER);
     double scattering = 1 + 0.25 * fmax(LINE_BYTES / (double)(staging_run(p, c) * p->output_size) - 1, 0);
@@ -307,7 +311,7 @@ static bool is_like(const GemmConfig *a, const GemmConfig *b)
 {
     return a->atom == b->atom && a->tile[a->swapped] == b->tile[b->swapped] &&
            a->tile[!a->swapped] == b->tile[!b->swapped] && a->overlapped == b->overlapped &&
-           a->more_taps == b->more_taps && a->clustered == b->clustered &&
+           a->more_taps == b->more_taps && a->clustered == b->clustered && a->splits == b->splits &&
            (!is_async(a) || (panels_deep(a) == panels_deep(b) && a->groups[DEPTH] == b->groups[DEPTH])) &&
            (!is_async(a) || a->together == b->together);
 }
@@ -326,9 +330,27 @@ static void keep(Search *s, GemmConfig c)
     s->best.at[at] = c;
 }
 
+/* Whether its products, or its loads, alone take longer than all of the last configuration that is kept. */
+static bool is_hopeless(const Search *s, const GemmConfig *c)
+{
+    const GemmProblem *p = &s->problem;
+    const Hardware *h = &s->machine->hardware;
+    if (s->best.len < s->wanted)
+        return false;
+    double rows = (double)min64(c->tile[ROW], gemm_extent(p, c, ROW)) +
+                  (double)min64(c->tile[COLUMN], gemm_extent(p, c, COLUMN)) / 2,
+           bytes = rows * (double)min64(c->tile[DEPTH], gemm_extent(p, c, DEPTH)) *
+                   (double)min64(p->operands[0].storage.size, p->operands[1].storage.size);
+    double each = ceil((double)gemm_tiles(p, c) * c->splits / h->processors),
+           clocks = each * gemm_mean_steps(p, c) * fmax(product_clocks(s, c), bytes / h->cache_rate);
+    return (START + clocks) / h->clock_mhz > s->best.at[s->best.len - 1].microseconds;
+}
+
 static void consider(Search *s, GemmConfig c)
 {
     StepCost cost = {0};
+    if (is_hopeless(s, &c))
+        return;
     for (int i = 0; i < s->problem.operand_count + c.more_taps; i++)
         if (!add_operand(s, &c, (int)min64(i, s->problem.operand_count - 1), &cost))
             return;
@@ -346,11 +368,27 @@ static bool is_wasteful(const Search *s, const GemmConfig *c, int dim, int least
     return c->tile[dim] > least && c->tile[dim] >= 2 * gemm_extent(&s->problem, c, dim);
 }
 
+/* Where the tiles are too few, a cluster can share the depth of a larger one, and load less in all. */
+static void search_splits(Search *s, GemmConfig c)
+{
+    /* A cluster lies within one group of multiprocessors, so those of four leave some unused. */
+    const double usable = 0.91;
+    const Hardware *h = &s->machine->hardware;
+    int64_t tiles = gemm_tiles(&s->problem, &c), steps = gemm_steps(&s->problem, &c);
+    if (!c.specialized || s->problem.ragged)
+        return;
+    for (c.splits = 2; c.splits <= h->cluster_blocks; c.splits *= 2)
+        if ((double)tiles * c.splits <= h->processors * (c.splits > 2 ? usable : 1) &&
+            ceil_div(steps, c.splits) * (c.splits - 1) < steps)
+            consider(s, c);
+}
+
 static void search_ways(Search *s, GemmConfig c)
 {
     bool may_cluster =
         s->machine->copies & COPY_MULTICAST && s->machine->hardware.processors > 1 &&
         (s->problem.ragged != RAGGED_ROWS || c.swapped); /* neighbouring rows may have different groups */
+    search_splits(s, c);
     for (int way = 0; way < (!c.specialized ? 1 : may_cluster ? 4 : 2); way++) {
         c.overlapped = way & 1;
         c.clustered = way & 2;
@@ -428,10 +466,10 @@ GemmConfigs gemm_configs(Arena *arena, const Machine *machine, const KernelSpec 
                                      async->operands[s.problem.operands[i].side]);
     for (int swapped = 0; swapped < 2; swapped++) {
         if (async && (!swapped || async->operands[0] == async->operands[1]))
-            search_async(&s, (GemmConfig){async, .swapped = swapped});
+            search_async(&s, (GemmConfig){async, .swapped = swapped, .splits = 1});
         for (const MatrixAtom *atom = usual; atom; atom = machine_next_shape(machine, atom))
             if (!swapped || atom->operands[0] == atom->operands[1])
-                search_waves(&s, (GemmConfig){atom, .swapped = swapped});
+                search_waves(&s, (GemmConfig){atom, .swapped = swapped, .splits = 1});
     }
     assert(s.best.len);
     return s.best;

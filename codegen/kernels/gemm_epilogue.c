@@ -38,8 +38,8 @@ int staging_turns(const GemmProblem *p, const GemmConfig *c)
     enum { MAX_TURNS = 8, CODE_SIZE = 200, BASE_SIZE = 6 };
     int turns = c->overlapped ? MAX_TURNS : MAX_TURNS / 2, vectors = staged_vectors(p, c);
     while (turns > 1 &&
-           (turns * gemm_consumers(c) > vectors || turns * (p->instructions + BASE_SIZE) > CODE_SIZE ||
-            vectors % (turns * c->atom->wave_size)))
+           (turns * gemm_consumers(c) * c->splits > vectors ||
+            turns * (p->instructions + BASE_SIZE) > CODE_SIZE || vectors % (turns * c->atom->wave_size)))
         turns /= 2;
     return turns;
 }
@@ -117,9 +117,12 @@ static const Val *load_product(Emitter *e, const Staging *s, int product, const 
 {
     ElemType type = staged_tile(s->problem, s->config).type;
     Val sum = {0};
-    for (int layer = 0; layer < s->config->groups[DEPTH]; layer++) {
-        Val part = emit_load(e, tile_at(e, s, product, index_constant(&e->pool, layer)).base, type, index);
-        sum = layer ? emit_arithmetic(e, OP_ADD, type, sum, part) : part;
+    int layers = s->config->groups[DEPTH], splits = s->config->splits;
+    for (int i = 0; i < splits * layers; i++) {
+        LLVMValueRef base = tile_at(e, s, product, index_constant(&e->pool, i % layers)).base;
+        Val part = emit_load(e, splits > 1 ? e->target->async->cluster_address(e, base, i / layers) : base,
+                             type, index);
+        sum = i ? emit_arithmetic(e, OP_ADD, type, sum, part) : part;
     }
     sum = emit_convert(e, instr_type(staged_instr(s, product)), type, sum);
     return arena_copy(e->arena, &sum, sizeof sum);

@@ -48,6 +48,7 @@ struct GemmConfig {
     bool specialized; /* a producer wave loads, and blocks are persistent */
     bool overlapped;  /* helper waves run a tile's epilogue during the next tile's products */
     bool clustered;   /* two blocks have the same columns, and each loads half of them */
+    int splits;       /* blocks that share a tile's depth, as a cluster; they have no other tile */
     int chunks;       /* of columns, which pass through shared memory one after another */
     int together;     /* blocks on a multiprocessor */
     int64_t blocks;
@@ -107,10 +108,10 @@ static inline int gemm_consumers(const GemmConfig *config)
     return config->groups[ROW] * config->groups[COLUMN] * config->groups[DEPTH] * atom_threads(config->atom);
 }
 
-/* Of one tile, on average. */
+/* Of one block in one tile, on average. */
 static inline double gemm_mean_steps(const GemmProblem *problem, const GemmConfig *config)
 {
-    double steps = (double)gemm_steps(problem, config);
+    double steps = (double)ceil_div(gemm_steps(problem, config), config->splits);
     return problem->ragged == RAGGED_DEPTH ? steps / (double)problem->groups + 1 : steps;
 }
 
@@ -143,13 +144,13 @@ static inline bool gemm_joins_products(const GemmProblem *p, const GemmConfig *c
 /* Partial sums stay wide. */
 static inline bool gemm_narrows_early(const GemmProblem *problem, const GemmConfig *config)
 {
-    return problem->narrow_type && config->groups[DEPTH] == 1;
+    return problem->narrow_type && config->groups[DEPTH] == 1 && config->splits == 1;
 }
 
 /* Whether the sums can wait where the operands were, since no other tile is on its way there. */
 static inline bool gemm_reuses_stages(const GemmProblem *problem, const GemmConfig *config)
 {
-    return !config->overlapped && config->blocks == gemm_tiles(problem, config);
+    return !config->overlapped && config->blocks >= gemm_tiles(problem, config);
 }
 
 #endif

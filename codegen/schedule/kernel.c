@@ -42,6 +42,8 @@ int scheduler_add_kernel(Scheduler *s, const char *stem, const KernelSpec *spec)
     if (spec->gemm)
         stem = arena_printf(&s->arena, "%s_%dx%dx%d", stem, spec->gemm->tile[ROW], spec->gemm->tile[COLUMN],
                             spec->gemm->tile[DEPTH] * (1 + spec->gemm->more_taps));
+    if (spec->gemm && spec->gemm->splits > 1)
+        stem = arena_printf(&s->arena, "%s_split%d", stem, spec->gemm->splits);
     PUSH(&program->arena, program->kernels,
          {.name = arena_printf(&program->arena, "%s_%d", stem, program->kernels.len)});
     PUSH(&s->module->arena, *s->specs, *spec);
