@@ -12,7 +12,8 @@ rewrite_codegen_so_SOURCES = \
 	codegen/emit/math.c codegen/emit/movement.c codegen/emit/product.c codegen/emit/value.c \
 	codegen/emit/wave.c codegen/emit/wave.h codegen/emit/windows.c \
 	codegen/host/async.c codegen/host/host.c codegen/host/host.h \
-	codegen/kernels/buckets.c codegen/kernels/gemm.c codegen/kernels/gemm_config.c \
+	codegen/kernels/buckets.c codegen/kernels/depthwise.c codegen/kernels/depthwise.h \
+	codegen/kernels/gemm.c codegen/kernels/gemm_config.c \
 	codegen/kernels/gemm_config.h codegen/kernels/gemm_epilogue.c codegen/kernels/gemm_epilogue.h \
 	codegen/kernels/gemm_problem.c codegen/kernels/gemm_problem.h codegen/kernels/gemm_ragged.c \
 	codegen/kernels/gemm_ragged.h codegen/kernels/kernel.c codegen/kernels/matvec.c \
@@ -33,7 +34,8 @@ rewrite_codegen_so_SOURCES = \
 	codegen/linalg/team.c codegen/linalg/team.h \
 	codegen/nvptx/assembly.c codegen/nvptx/assembly.h codegen/nvptx/async.c codegen/nvptx/costs.c \
 	codegen/nvptx/nvptx.c \
-	codegen/schedule/collective.c codegen/schedule/control.c codegen/schedule/describe_work.c \
+	codegen/schedule/collective.c codegen/schedule/control.c codegen/schedule/depthwise.c \
+	codegen/schedule/describe_work.c \
 	codegen/schedule/kernel.c codegen/schedule/library.c codegen/schedule/library.h \
 	codegen/schedule/linalg.c codegen/schedule/memory.c codegen/schedule/memory.h \
 	codegen/schedule/persistent.c codegen/schedule/ragged_dot.c codegen/schedule/recompute.c \

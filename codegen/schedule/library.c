@@ -2,6 +2,7 @@
  * its meaning. */
 #include "codegen/schedule/library.h"
 
+#include "codegen/kernels/depthwise.h"
 #include "codegen/linalg/linalg.h"
 #include "hlo/library/product.h"
 
@@ -201,37 +202,50 @@ static void add_reduction(const LibraryStep *c, const Fallback *f, Steps *steps)
         scheduler_add_launch(c->w->s, steps, c->instr, f->reduction, (Buffers){buffers, 2, 2});
 }
 
+/* The ways to compute the call without a library; none after an error. */
+static Alternatives generate_call(LibraryStep *c, const LibraryCall *call)
+{
+    Scheduler *s = c->w->s;
+    Alternatives kernels = {NEW(&s->arena, Steps), 1, 1};
+    if (!library_kinds[c->instr->op]->expand) {
+        library_add_own_fallback(c, kernels.at, call);
+        return kernels;
+    }
+    if (call && call->op == OP_CONV && conv_is_depthwise_gradient(call->arguments))
+        return library_add_filter_gradient(c, call->arguments, kernels.at) ? kernels : (Alternatives){0};
+    Fallback meaning = {0};
+    if (!start_fallback(c, &meaning))
+        return (Alternatives){0};
+    if (call)
+        kernels = scheduler_tunings(s, c->instr, meaning.spec, meaning.buffers, true);
+    else
+        scheduler_add_launch(s, kernels.at, c->instr, meaning.spec, meaning.buffers);
+    meaning.reduction.fallback = call;
+    FOR_EACH (steps, kernels)
+        add_reduction(c, &meaning, steps);
+    return kernels;
+}
+
 bool schedule_library_call(Walk *w, Instr *instr)
 {
     Scheduler *s = w->s;
     LibraryStep c = {.w = w, .instr = instr, .buffers = place_buffers(w, instr)};
-    const LibraryKind *kind = library_kinds[instr->op];
-    Fallback generated = {0};
     if (!c.buffers.len)
         return true;
-    if (kind->expand && !start_fallback(&c, &generated))
-        return false;
     CallBuffer *uses;
     const LibraryCall *call = lower_call(s, instr, &uses);
-    Steps fallback = {0};
-    if (!kind->expand) {
-        library_add_own_fallback(&c, call ? &fallback : w->steps, call);
-    } else if (!call) {
-        scheduler_add_launch(s, w->steps, instr, generated.spec, generated.buffers);
-        add_reduction(&c, &generated, w->steps);
-    }
+    Alternatives kernels = generate_call(&c, call);
+    if (!kernels.len)
+        return false;
     if (!call) {
+        FOR_EACH (step, kernels.at[0])
+            PUSH(&s->program->arena, *w->steps, *step);
         free_scratch(&c);
         return true;
     }
-    Alternatives kernels = kind->expand ? scheduler_tunings(s, instr, generated.spec, generated.buffers, true)
-                                        : (Alternatives){&fallback, 1, 1};
-    generated.reduction.fallback = true;
-    for (int i = 0; kind->expand && i < kernels.len; i++)
-        add_reduction(&c, &generated, &kernels.at[i]);
     start_choice(&c, kernels.at[0]);
     Steps library = library_alternative(&c, call, uses);
-    bool ok = add_finish(&c, kind->finish, &library);
+    bool ok = add_finish(&c, library_kinds[instr->op]->finish, &library);
     PUSH(&s->program->arena, c.choice.bodies, library);
     for (int i = 0; i < c.buffers.len; i++) /* the fallback has them all, even if the library does not */
         use_buffer(&c, i);

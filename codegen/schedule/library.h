@@ -3,6 +3,7 @@
 #define CODEGEN_SCHEDULE_LIBRARY_H
 
 #include "codegen/schedule/schedule.h"
+#include "hlo/library/conv.h"
 
 typedef struct {
     Walk *w;
@@ -18,5 +19,7 @@ Step *library_add_kernel(LibraryStep *c, Steps *steps, OwnKernel kernel, Buffers
 
 /* linalg.c: for a kind that has no meaning in plain HLO. */
 void library_add_own_fallback(LibraryStep *c, Steps *steps, bool is_fallback);
+/* depthwise.c: for a call of which conv_is_depthwise_gradient holds. */
+bool library_add_filter_gradient(LibraryStep *c, const ConvCall *call, Steps *steps);
 
 #endif
