@@ -1,5 +1,5 @@
-/* A thread keeps the sums of a few neighbouring taps, and walks its piece of the positions in runs. The taps of a
- * run meet mostly the same inputs, which are loaded once. */
+/* A thread keeps the sums of a few neighbouring taps, and walks its piece of the positions in runs. The taps
+ * of a run meet mostly the same inputs, which are loaded once. */
 #include "codegen/kernels/depthwise.h"
 
 #include "codegen/emit/emit.h"
@@ -55,11 +55,14 @@ typedef struct {
     Var sums[MAX_TAPS];
 } Summer;
 
-static const Index *under_tap(const Summer *s, int d, const Index *position, const Index *tap, LLVMValueRef *inside)
+static const Index *under_tap(const Summer *s, int d, const Index *position, const Index *tap,
+                              LLVMValueRef *inside)
 {
     const ConvCall *call = &s->plan->call;
-    WindowDim w = {
-        .stride = call->stride[d], .low = call->padding[d], .dilation = call->dilation[d], .base_dilation = 1};
+    WindowDim w = {.stride = call->stride[d],
+                   .low = call->padding[d],
+                   .dilation = call->dilation[d],
+                   .base_dilation = 1};
     return emit_window_source(s->e, w, call->input[d], position, tap, inside);
 }
 
@@ -91,7 +94,8 @@ static void add_run(const Summer *s, const Index *step)
     const ConvCall *call = &g->call;
     int last = call->spatial - 1;
     Ints output = {call->output, call->spatial};
-    const Index *first = index_affine(pool, g->run, step, 0), *row = index_div(pool, first, ints_product(output)),
+    const Index *first = index_affine(pool, g->run, step, 0),
+                *row = index_div(pool, first, ints_product(output)),
                 *in_image = index_mod(pool, first, ints_product(output));
     LLVMValueRef inside = ir_bool(e, true);
     for (int d = 0; d < last; d++)
@@ -102,8 +106,9 @@ static void add_run(const Summer *s, const Index *step)
     Block block = if_begin(e, inside);
     const Index *start = index_affine(pool, g->run, index_mod(pool, step, call->output[last] / g->run), 0);
     for (int i = 0; i < g->run; i++) {
-        Val gradient = emit_load(e, e->buffers[1], call->epilogue.type,
-                                 index_add(pool, s->feature, call->output_features, index_affine(pool, 1, first, i)));
+        Val gradient =
+            emit_load(e, e->buffers[1], call->epilogue.type,
+                      index_add(pool, s->feature, call->output_features, index_affine(pool, 1, first, i)));
         for (int tap = 0; tap < g->taps; tap++)
             var_set(e, s->sums[tap],
                     emit_multiply_add(e, register_type(call->epilogue.type),
@@ -135,7 +140,8 @@ void emit_filter_gradient(Emitter *e, const void *arguments)
 {
     const FilterGradient *g = arguments;
     IndexPool *pool = &e->pool;
-    Ints dims = INTS(g->pieces, count_lines(&g->call), count_parts(&g->call), g->call.output_features / g->lanes);
+    Ints dims =
+        INTS(g->pieces, count_lines(&g->call), count_parts(&g->call), g->call.output_features / g->lanes);
     emitter_set_lanes(e, g->lanes);
     for (Threads threads = {.count = ints_product(dims)}; threads_next(e, &threads);) {
         const Index *piece = index_coordinate(pool, threads.index, dims, PIECE);
@@ -143,7 +149,8 @@ void emit_filter_gradient(Emitter *e, const void *arguments)
                     index_affine(pool, g->taps, index_coordinate(pool, threads.index, dims, PART), 0),
                     .feature = index_with_lanes(e, index_coordinate(pool, threads.index, dims, VECTOR))};
         for (int tap = 0; tap < g->taps; tap++)
-            s.sums[tap] = var_new(e, emit_constant(e, register_type(g->call.epilogue.type), (Scalar){0}), true);
+            s.sums[tap] =
+                var_new(e, emit_constant(e, register_type(g->call.epilogue.type), (Scalar){0}), true);
         for (Loop loop = loop_over(g->steps, 1); loop_next(e, &loop);) {
             const Index *step = index_add(pool, loop.index, g->steps, piece);
             Block exists = if_begin(e, index_within(e, step, 0, count_steps(g) - 1));

@@ -1,4 +1,5 @@
-/* The gradient for a depthwise filter, as partial sums [piece, taps..., features] over the output's positions. */
+/* The gradient for a depthwise filter, as partial sums [piece, taps..., features] over the output's
+ * positions. */
 #ifndef CODEGEN_KERNELS_DEPTHWISE_H
 #define CODEGEN_KERNELS_DEPTHWISE_H
 

@@ -29,13 +29,16 @@ bool library_add_filter_gradient(LibraryStep *c, const ConvCall *call, Steps *st
     FilterGradient plan = filter_gradient_plan(&s->machine->hardware, call);
     ElemType wide = register_type(call->epilogue.type);
     int64_t count = c->instr->shape->count, features = call->output_features;
-    Buffer buffers[] = {c->buffers.at[0], c->buffers.at[1], library_scratch(c, plan.pieces * count * type_size(wide))},
+    Buffer buffers[] = {c->buffers.at[0], c->buffers.at[1],
+                        library_scratch(c, plan.pieces * count * type_size(wide))},
            sums = library_scratch(c, shape_bytes(c->instr->shape));
     Buf key = {0};
     conv_print_key(call, &key);
-    OwnKernel kernel = {"depthwise", buf_finish(&key, &s->arena), emit_filter_gradient, &plan, sizeof plan, 2, true};
+    OwnKernel kernel = {"depthwise", buf_finish(&key, &s->arena), emit_filter_gradient, &plan, sizeof plan, 2,
+                        true};
     Step *first = library_add_kernel(c, steps, kernel, (Buffers){buffers, 3, 3});
-    first->work.flops = 2.0 * (double)count * (double)(call->batch * ints_product((Ints){call->output, call->spatial}));
+    first->work.flops =
+        2.0 * (double)count * (double)(call->batch * ints_product((Ints){call->output, call->spatial}));
     s->program->kernels.at[first->kernel].is_candidate = s->tune;
 
     Builder b;
