@@ -72,25 +72,30 @@ static int source_of(const Instr *loop, const Instr *write, const Instr *layer)
     return element >= 0 && loop_passes_element(loop, element) ? element : -1;
 }
 
+static bool is_change(const Instr *instr)
+{
+    return (instr->op == OP_DYNAMIC_UPDATE_SLICE || (instr->op == OP_SCATTER && instr->arity == 3)) &&
+           instr_is_plain(instr);
+}
+
 /* If anything else read the old layer, it would need a copy. */
 static bool can_change_stack(const Instr *write, Instr *change)
 {
     Ints whole = instr_dims(write), dims = instr_dims(change);
     const Instr *old = change->operands[0], *layer = before_reshape(change->operands[0]);
-    return (dims.len == whole.len || dims.len == whole.len - 1) && dims.len &&
+    bool takes_counter = change->op == OP_SCATTER
+                             ? dims.len < whole.len && type_info[instr_type(change->operands[1])].bits >= 32
+                             : dims.len && change->operands[2]->shape == write->operands[2]->shape;
+    return takes_counter && (dims.len == whole.len || dims.len == whole.len - 1) &&
            ints_equal((Ints){dims.at + dims.len - (whole.len - 1), whole.len - 1},
                       (Ints){whole.at + 1, whole.len - 1}) &&
-           change->operands[2]->shape == write->operands[2]->shape && change->operands[1]->shape->count &&
-           instr_user_count(old) == 1 && instr_user_count(layer) == 1;
+           change->operands[1]->shape->count && instr_user_count(old) == 1 && instr_user_count(layer) == 1;
 }
 
-/* Applies it to the stack, from which its other users then take their layer. Returns the new stack. */
-static Instr *change_stack(const Instr *write, Instr *change, int element)
+static Instr *update_in_stack(const Builder *b, const Instr *change, Instr *stack, Instr *counter)
 {
-    Arena *arena = &write->parent->module->arena;
-    int rank = instr_dims(write).len, inner = rank - 1;
-    const Instr *mark = change->previous;
-    Builder b = builder_at(change);
+    Arena *arena = &change->parent->module->arena;
+    int rank = instr_dims(stack).len, inner = rank - 1;
     Ints part = instr_dims(change->operands[1]);
     int64_t *dims = NEW_ARRAY(arena, int64_t, rank);
     Instr **operands = NEW_ARRAY(arena, Instr *, 2 + rank);
@@ -99,11 +104,55 @@ static Instr *change_stack(const Instr *write, Instr *change, int element)
         dims[1 + d] = part.at[part.len - inner + d];
         operands[3 + d] = change->operands[change->arity - inner + d];
     }
-    operands[0] = build_element(&b, write->parent->parameters.at[0], element);
-    operands[1] = build_reshape(&b, change->operands[1], (Ints){dims, rank});
-    operands[2] = write->operands[2];
-    Instr *stack = build_op(&b, OP_DYNAMIC_UPDATE_SLICE, operands, 2 + rank),
-          *layer = build_dynamic_slice(&b, stack, 0, operands[2], 1);
+    operands[0] = stack;
+    operands[1] = build_reshape(b, change->operands[1], (Ints){dims, rank});
+    operands[2] = counter;
+    return build_op(b, OP_DYNAMIC_UPDATE_SLICE, operands, 2 + rank);
+}
+
+static Ints each_plus_one(Arena *arena, Ints dims)
+{
+    int64_t *next = NEW_ARRAY(arena, int64_t, dims.len);
+    for (int i = 0; i < dims.len; i++)
+        next[i] = dims.at[i] + 1;
+    return (Ints){next, dims.len};
+}
+
+/* The counter becomes the first component of each index vector. */
+static Instr *scatter_in_stack(const Builder *b, const Instr *change, Instr *stack, Instr *counter)
+{
+    Module *module = change->parent->module;
+    Arena *arena = &module->arena;
+    Instr *indices = change->operands[1];
+    int axis = (int)attr_int(change, A_INDEX_VECTOR_DIM);
+    if (axis == instr_dims(indices).len)
+        indices = build_reshape(b, indices, ints_concat(arena, instr_dims(indices), INTS(1)));
+    Ints dims = ints_copy(arena, instr_dims(indices));
+    ((int64_t *)dims.at)[axis] = 1;
+    Instr *parts[] = {build_broadcast(b, build_convert(b, counter, instr_type(indices)), dims, (Ints){0}),
+                      indices},
+          *joined = instr_new(module, OP_CONCATENATE, NULL, parts, COUNT_OF(parts));
+    attr_of(joined, A_DIMENSIONS)->ints = ints_copy(arena, INTS(axis));
+    Instr *operands[] = {stack, build_finish(b, joined, (ShapeHint){0}), change->operands[2]},
+          *scatter = instr_clone(module, change, operands);
+    scatter->shape = stack->shape;
+    scatter->written = (Str){0};
+    static const AttrId of_operand[] = {A_INSERTED_WINDOW_DIMS, A_SCATTER_DIMS_TO_OPERAND_DIMS,
+                                        A_INPUT_BATCHING_DIMS};
+    for (const AttrId *id = of_operand; id < of_operand + COUNT_OF(of_operand); id++)
+        attr_of(scatter, *id)->ints = ints_concat(arena, *id == A_INPUT_BATCHING_DIMS ? (Ints){0} : INTS(0),
+                                                  each_plus_one(arena, attr_ints(change, *id)));
+    return instr_insert(b->computation, b->before, scatter);
+}
+
+/* Applies it to the stack, from which its other users then take their layer. Returns the new stack. */
+static Instr *change_stack(const Instr *write, Instr *change, int element)
+{
+    const Instr *mark = change->previous;
+    Builder b = builder_at(change);
+    Instr *counter = write->operands[2], *old = build_element(&b, write->parent->parameters.at[0], element);
+    Instr *stack = (change->op == OP_SCATTER ? scatter_in_stack : update_in_stack)(&b, change, old, counter),
+          *layer = build_dynamic_slice(&b, stack, 0, counter, 1);
     graph_replace_built(change, build_reshape(&b, layer, instr_dims(change)), mark);
     return stack;
 }
@@ -112,7 +161,7 @@ static bool update_stack(PassContext *c, Instr *loop, int element)
 {
     Instr *start = loop->operands[0], *root = attr_computation(loop, A_BODY)->root,
           *write = root->operands[element], *written = before_reshape(write->operands[1]);
-    bool changes = written->op == OP_DYNAMIC_UPDATE_SLICE && instr_is_plain(written);
+    bool changes = is_change(written);
     int source = source_of(loop, write, changes ? before_reshape(written->operands[0]) : written);
     if (source < 0 || (changes && !can_change_stack(write, written)) ||
         !pass_may_fire(c, PASS_update_stacks, OPTIONAL))
