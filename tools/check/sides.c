@@ -207,6 +207,27 @@ static double rounded_steps(const Instr *sum, const Array *in)
     return bits >= 64 ? (double)in->shape->count : 0;
 }
 
+/* Integers cannot be nudged, so their product in floats is, by the size of its terms. */
+static void nudge_product_of_integers(Pass *p, const Instr *instr, const Array *in, const Array *out)
+{
+    if ((instr->op != OP_DOT && instr->op != OP_CONVOLUTION) || !type_is(instr_type(instr), KIND_FLOAT) ||
+        inexact_count(&in[0]) || inexact_count(&in[1]))
+        return;
+    Array magnitudes[] = {copy_of(p, &in[0]), copy_of(p, &in[1])};
+    for (const Array *array = magnitudes; array < magnitudes + COUNT_OF(magnitudes); array++)
+        for (int64_t i = 0; type_is(array->shape->type, KIND_SIGNED) && i < array->shape->count; i++)
+            if (array_element(array, i).i < 0)
+                scalar_store(array->shape->type, array->data, i, (Scalar){.i = ~array_element(array, i).i});
+    const Array *sizes = compute(p, instr, magnitudes);
+    double unit =
+        ldexp(NUDGE_UNITS, -type_info[instr_type(instr) == TYPE_F64 ? TYPE_F64 : TYPE_F32].mantissa);
+    for (int64_t i = 0; sizes && i < out->shape->count; i++) {
+        double error = unit * array_element(sizes, i).re * random_uniform(p->s->random);
+        if (isfinite(error))
+            scalar_store(out->shape->type, out->data, i, (Scalar){.re = array_element(out, i).re + error});
+    }
+}
+
 /* Nudged operands stand for errors relative to the size of the terms. */
 static Array *compute_disturbed(Pass *p, const Instr *instr, Array *in, int count)
 {
@@ -223,6 +244,8 @@ static Array *compute_disturbed(Pass *p, const Instr *instr, Array *in, int coun
             flip_zeros(p, &in[i]);
     }
     Array *out = compute(p, instr, in);
+    if (out && noisy)
+        nudge_product_of_integers(p, instr, in, out);
     for (int leaf = 0; out && noisy && leaf < instr->shape->leaves; leaf++)
         nudge(p, &out[leaf], NUDGE_UNITS + (sum ? sqrt(rounded_steps(instr, in)) : 0),
               !op_has(instr->op, ELEMENTWISE),
