@@ -149,6 +149,10 @@ typedef struct {
     void (*multiply)(Emitter *e, const MatrixAtom *atom, LLVMValueRef *a, LLVMValueRef *b, LLVMValueRef *c);
     /* Rounds the bits of an f32 for a unit that would cut them off. May be NULL. */
     LLVMValueRef (*round_to_tf32)(Emitter *e, LLVMValueRef bits);
+    /* From an f32 to the i16 of an 8-bit float, saturating, and from an i16 to an f16. Neither keeps the sign
+     * of NaN. NULL, with nothing emitted, if the processor does not convert that type. Both may be NULL. */
+    LLVMValueRef (*to_fp8)(Emitter *e, ElemType type, LLVMValueRef value);
+    LLVMValueRef (*from_fp8)(Emitter *e, ElemType type, LLVMValueRef bits);
     /* Atomically adds the two f16s or bf16s of an i32 to those in global memory. False, with nothing emitted,
      * if the processor cannot. May be NULL. */
     bool (*add_pair)(Emitter *e, ElemType type, LLVMValueRef address, LLVMValueRef pair);

@@ -104,6 +104,41 @@ static LLVMValueRef decode_by_hand(Emitter *e, ElemType type, LLVMValueRef store
     return ir_cast(e, LLVMBitCast, ir_binary(e, LLVMOr, size, sign_bit), f32);
 }
 
+/* NULL if the target has no such conversion. */
+static LLVMValueRef convert_lanes(Emitter *e, LLVMValueRef (*convert)(Emitter *, ElemType, LLVMValueRef),
+                                  ElemType type, LLVMValueRef x)
+{
+    LLVMValueRef lanes[MAX_LANES] = {0};
+    int count = ir_is_vector(x) ? e->lanes : 1;
+    for (int lane = 0; lane < count; lane++)
+        if (!convert || !(lanes[lane] = convert(e, type, ir_lane(e, x, lane))))
+            return NULL;
+    return ir_vector(e, lanes, count);
+}
+
+/* The instruction saturates, where HLO overflows. */
+static LLVMValueRef encode_minifloat(Emitter *e, ElemType type, LLVMValueRef x)
+{
+    LLVMValueRef code = ir_bits(x) == 32 ? convert_lanes(e, e->target->to_fp8, type, x) : NULL;
+    if (!code)
+        return encode_by_hand(e, type, x);
+    uint64_t largest = float_largest_bits(type);
+    double halfway = 1.5 * float_decode(type, largest) - 0.5 * float_decode(type, largest - 1);
+    LLVMValueRef overflows = ir_fcmp(e, largest % 2 ? LLVMRealOGE : LLVMRealOGT,
+                                     ir_intrinsic(e, "llvm.fabs", x, NULL, NULL), ir_real(x, halfway));
+    return ir_resize(e, ir_select(e, overflows, ir_with_int(e, LLVMAdd, code, 1), code), 8, false);
+}
+
+static LLVMValueRef decode_minifloat(Emitter *e, ElemType type, LLVMValueRef stored)
+{
+    LLVMValueRef half = convert_lanes(e, e->target->from_fp8, type, ir_resize(e, stored, 16, false));
+    if (!half)
+        return decode_by_hand(e, type, stored);
+    LLVMTypeRef f32 = LLVMFloatTypeInContext(e->context);
+    return ir_intrinsic(e, "llvm.copysign", ir_cast(e, LLVMFPExt, half, f32),
+                        ir_cast(e, LLVMBitCast, ir_resize(e, stored, 32, true), f32), NULL);
+}
+
 /* LLVM's type for a narrow float that the target converts itself, or NULL. */
 static LLVMTypeRef native_type(const Emitter *e, ElemType type)
 {
@@ -124,7 +159,7 @@ LLVMValueRef emit_encode(Emitter *e, ElemType type, Val value)
     LLVMTypeRef native =
         ir_scalar_type(value.re) == LLVMFloatTypeInContext(e->context) ? native_type(e, type) : NULL;
     return native ? ir_cast(e, LLVMBitCast, ir_cast(e, LLVMFPTrunc, value.re, native), ir_int_type(e, bits))
-                  : encode_by_hand(e, type, value.re);
+                  : encode_minifloat(e, type, value.re);
 }
 
 Val emit_narrow_arithmetic(Emitter *e, Opcode op, ElemType type, Val a, Val b)
@@ -201,7 +236,7 @@ Val emit_decode(Emitter *e, ElemType type, LLVMValueRef bits)
         return (Val){.re = ir_cast(e, LLVMBitCast, to_high_halves(e, bits), in_register), .bits = bits};
     LLVMTypeRef native = native_type(e, type);
     return (Val){.re = native ? ir_cast(e, LLVMFPExt, ir_cast(e, LLVMBitCast, bits, native), in_register)
-                              : decode_by_hand(e, type, bits),
+                              : decode_minifloat(e, type, bits),
                  .bits = bits};
 }
 
@@ -226,6 +261,15 @@ static LLVMValueRef saturate(Emitter *e, ElemType to, LLVMValueRef x)
     return LLVMBuildCall2(e->builder, LLVMGlobalGetValueType(function), function, &x, 1, "");
 }
 
+/* The byte becomes the low bits of 2^23, which takes less time than a GPU's conversion. */
+static LLVMValueRef byte_to_f32(Emitter *e, LLVMValueRef x, bool is_signed)
+{
+    int bias = is_signed ? 128 : 0;
+    x = ir_with_int(e, LLVMXor, ir_resize(e, ir_resize(e, x, 8, is_signed), 32, false),
+                    (int64_t)float_encode(TYPE_F32, 0x1p23) + bias);
+    return ir_with_real(e, LLVMFSub, emit_decode(e, TYPE_F32, x).re, 0x1p23 + bias);
+}
+
 Val emit_convert(Emitter *e, ElemType to, ElemType from, Val value)
 {
     if (to == from)
@@ -240,6 +284,10 @@ Val emit_convert(Emitter *e, ElemType to, ElemType from, Val value)
     }
     if (type_is(to, KINDS_INTEGER))
         return (Val){.re = inexact ? saturate(e, to, x) : ir_resize(e, x, type_info[to].bits, is_signed)};
+    if (type_is(from, KINDS_INTEGER) && type_info[from].bits <= 8 && register_type(to) == TYPE_F32) {
+        Val exact = {.re = byte_to_f32(e, x, is_signed)}, rounded = emit_round(e, to, exact);
+        return (Val){type_holds(to, from) ? exact.re : rounded.re, .bits = rounded.bits};
+    }
     if (!inexact) {
         /* A narrow result is rounded once, from a type that holds the integer. */
         ElemType through = is_narrow_float(to) && !type_holds(TYPE_F32, from) ? TYPE_F64 : to;

@@ -175,6 +175,33 @@ static LLVMValueRef round_to_tf32(Emitter *e, LLVMValueRef bits)
                    (LLVMValueRef[]){emit_decode(e, TYPE_F32, bits).re}, 1);
 }
 
+static const char *fp8_name(const Emitter *e, ElemType type)
+{
+    enum { FIRST_WITH_FP8 = 89 };
+    return capability(e) < FIRST_WITH_FP8 ? NULL
+           : type == TYPE_F8E4M3FN        ? "e4m3"
+           : type == TYPE_F8E5M2          ? "e5m2"
+                                          : NULL;
+}
+
+static LLVMValueRef to_fp8(Emitter *e, ElemType type, LLVMValueRef value)
+{
+    const char *name = fp8_name(e, type);
+    return name ? ir_call(e, arena_printf(e->arena, "llvm.nvvm.ff.to.%sx2.rn", name), ir_int_type(e, 16),
+                          (LLVMValueRef[]){ir_real(value, 0), value}, 2)
+                : NULL;
+}
+
+static LLVMValueRef from_fp8(Emitter *e, ElemType type, LLVMValueRef bits)
+{
+    const char *name = fp8_name(e, type);
+    return name ? ir_lane(e,
+                          ir_call(e, arena_printf(e->arena, "llvm.nvvm.%sx2.to.f16x2.rn", name),
+                                  LLVMVectorType(LLVMHalfTypeInContext(e->context), 2), &bits, 1),
+                          0)
+                : NULL;
+}
+
 const Target target_nvptx = {
     .name = "nvptx",
     .triple = "nvptx64-nvidia-cuda",
@@ -207,4 +234,6 @@ const Target target_nvptx = {
     .add_vector = add_vector,
     .async = &nvptx_async,
     .round_to_tf32 = round_to_tf32,
+    .to_fp8 = to_fp8,
+    .from_fp8 = from_fp8,
 };
