@@ -362,6 +362,11 @@ bool schedule_fusion(Walk *w, Instr *fusion)
     for (int i = 0; i < count; i++)
         PUSH(&s->arena, buffers, operands[i]->place->buffer);
     for (int leaf = 0; leaf < fusion->shape->leaves; leaf++) {
+        if ((spec.plan.kind == KERNEL_SORT || spec.plan.kind == KERNEL_SCAN) && leaf < 64 &&
+            results[leaf]->last_use == w->now)
+            spec.unread |= (uint64_t)1 << leaf;
+        if (spec.plan.kind == KERNEL_SCAN && !kernel_result_is_read(&spec, leaf))
+            results[leaf]->bytes = min64(results[leaf]->bytes, 1); /* it is not stored */
         int target = fusion_target(&s->arena, fusion, leaf);
         const Instr *parameter = target < 0 ? NULL : spec.body->parameters.at[target];
         if (parameter && parameter->first_use->next) { /* it is read too, so the kernel writes to a copy */
@@ -376,9 +381,6 @@ bool schedule_fusion(Walk *w, Instr *fusion)
             walk_place(w, results[leaf]);
         }
         ((int *)spec.overwrites)[leaf] = target;
-        if ((spec.plan.kind == KERNEL_SORT || spec.plan.kind == KERNEL_SCAN) && leaf < 64 &&
-            results[leaf]->last_use == w->now)
-            spec.unread |= (uint64_t)1 << leaf;
         if (target < 0)
             PUSH(&s->arena, buffers, results[leaf]->place->buffer);
     }
