@@ -106,15 +106,40 @@ LLVMValueRef emit_narrow_tanh(Emitter *e, LLVMValueRef x)
                      fused(e, emit_quick(e, QUICK_RECIPROCAL, below), ir_real(x, -2), ir_real(x, 1)));
 }
 
+/* The first coefficient is that of the highest power. */
+static LLVMValueRef polynomial(Emitter *e, LLVMValueRef x, const double *coefficients, int count)
+{
+    LLVMValueRef sum = ir_real(x, coefficients[0]);
+    for (int i = 1; i < count; i++)
+        sum = fused(e, sum, x, ir_real(x, coefficients[i]));
+    return sum;
+}
+
+/* Minimax fits: near zero of erf(x) / x - 1, and elsewhere of log2(erfc(x)) / x. From 4 on, it rounds to 1.
+ */
+static LLVMValueRef erf_f32(Emitter *e, LLVMValueRef x)
+{
+    static const double inner[] = {-5.919385e-4, 4.979124e-3, -2.675703e-2,
+                                   0.11281552,   -0.37612468, 0.12837915},
+                        outer[] = {2.7000185e-4, -4.342789e-3, 3.2145787e-2,
+                                   -0.15059139,  -0.9180431,   -1.6278553};
+    LLVMValueRef size = ir_intrinsic(e, "llvm.minimum", magnitude(e, x), ir_real(x, 4), NULL);
+    LLVMValueRef near =
+        fused(e, polynomial(e, ir_binary(e, LLVMFMul, size, size), inner, COUNT_OF(inner)), size, size);
+    LLVMValueRef tail =
+        quick_exp2(e, ir_binary(e, LLVMFMul, polynomial(e, size, outer, COUNT_OF(outer)), size));
+    return ir_intrinsic(
+        e, "llvm.copysign",
+        ir_select(e, is_below(e, size, 0.9375), near, ir_binary(e, LLVMFSub, ir_real(x, 1), tail)), x, NULL);
+}
+
 /* Near zero, the minimax polynomial of Cephes's tanhf; elsewhere 1 - 2 / (e^2x + 1). */
 static LLVMValueRef tanh_f32(Emitter *e, LLVMValueRef x)
 {
     static const double coefficients[] = {-5.70498872745e-3, 2.06390887954e-2, -5.37397155531e-2,
                                           1.33314422036e-1, -3.33332819422e-1};
     LLVMValueRef size = magnitude(e, x), square = ir_binary(e, LLVMFMul, x, x);
-    LLVMValueRef near = ir_real(x, coefficients[0]);
-    for (int i = 1; i < COUNT_OF(coefficients); i++)
-        near = fused(e, near, square, ir_real(x, coefficients[i]));
+    LLVMValueRef near = polynomial(e, square, coefficients, COUNT_OF(coefficients));
     near = fused(e, ir_binary(e, LLVMFMul, near, square), size, size);
     LLVMValueRef below =
         ir_with_real(e, LLVMFAdd, quick_exp2(e, ir_with_real(e, LLVMFMul, size, 2 * M_LOG2E)), 1);
@@ -177,6 +202,8 @@ static LLVMValueRef remainder_of(Emitter *e, LLVMValueRef x, LLVMValueRef y)
 LLVMValueRef emit_math(Emitter *e, Opcode op, LLVMValueRef a, LLVMValueRef b)
 {
     bool single = is_f32(e, a);
+    if (single && op == OP_ERF)
+        return erf_f32(e, a);
     switch (op) {
     case OP_LOGISTIC: {
         if (single && e->approximates)
@@ -254,9 +281,9 @@ LLVMValueRef emit_divide(Emitter *e, LLVMValueRef a, LLVMValueRef b)
  * reciprocal could change how it rounds. A subnormal one can be exactly there, and then so is the product. */
 LLVMValueRef emit_divide_bf16(Emitter *e, LLVMValueRef a, LLVMValueRef b)
 {
-    if (!ir_is_vector(a) || ir_is_vector(b))
+    if ((!ir_is_vector(a) && !LLVMIsAConstantFP(b)) || ir_is_vector(b))
         return ir_binary(e, LLVMFDiv, a, b);
-    Var quotient = var_new(e, (Val){.re = ir_binary(e, LLVMFMul, a, reciprocal(e, b))}, true);
+    Var quotient = var_new(e, (Val){.re = ir_binary(e, LLVMFMul, a, reciprocal(e, b))}, false);
     LLVMValueRef size = magnitude(e, b), safe = ir_and(e, is_below(e, size, 0x1p100),
                                                        ir_fcmp(e, LLVMRealOGT, size, ir_real(b, 0x1p-100)));
     Block slow = if_begin(e, LLVMBuildNot(e->builder, safe, ""));

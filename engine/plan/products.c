@@ -153,10 +153,18 @@ void plan_follow_product(Analysis *a, const Instr *hero)
     }
 }
 
+/* Kernels multiply by the reciprocal there, which rounds to the same bf16. */
+static bool divides_bf16_by_constant(const Instr *divide)
+{
+    Scalar divisor;
+    return instr_type(divide) == TYPE_BF16 && instr_splat_value(divide->operands[1], &divisor) &&
+           fabs(log2(fabs(divisor.re))) < 100;
+}
+
 bool plan_divides_exactly(const Computation *body)
 {
     FOR_INSTRS (instr, body)
-        if (instr->op == OP_DIVIDE || instr->op == OP_SQRT)
+        if ((instr->op == OP_DIVIDE && !divides_bf16_by_constant(instr)) || instr->op == OP_SQRT)
             return true;
     return false;
 }

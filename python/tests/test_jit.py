@@ -1,3 +1,4 @@
+import math
 import threading
 from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
@@ -235,3 +236,16 @@ def test_deterministic_sums_are_in_order():
     np.add.at(want, places, values)
     f = hlo_rewrite.jit(lambda i, x: jnp.zeros(3, x.dtype).at[i].add(x), deterministic=True)
     np.testing.assert_array_equal(f(places, values), want)
+
+
+@pytest.mark.parametrize("dtype", [jnp.bfloat16, jnp.float16])
+def test_narrow_erfc_is_short_and_accurate(dtype):
+    x = np.arange(2**16, dtype=np.uint16).view(dtype)
+    text = jax.jit(jax.lax.erfc).lower(x).as_text(dialect="hlo")
+    assert "divide(" in text and "divide(" not in hlo_rewrite.rewrite(text, "rules/cuda")
+    got = np.asarray(hlo_rewrite.jit(jax.lax.erfc)(x)).astype(np.float64)
+    want = np.array([math.erfc(value) for value in x.astype(np.float32).tolist()])
+    info = jnp.finfo(dtype)
+    unit = 2.0 ** (np.floor(np.log2(np.fmax(want, float(info.smallest_normal)))) - info.nmant)
+    assert np.array_equal(np.isnan(got), np.isnan(want))
+    assert np.nanmax(np.abs(got - want) / unit) <= 0.7
