@@ -5,7 +5,7 @@
  *  2. merge.c joins a group with a producer or a sibling where the planner says that one kernel
  *     beats two. That is how a residual add, two reductions and a normalization become one row kernel.
  *  3. rematerialize.c has kernels compute a large value again where that beats storing and reading it.
- *     The groups that it changes go through step 2 once more.
+ *     The groups that it changes, and their readers, go through step 2 once more.
  *  4. rebuild.c builds a fusion instruction for each group.
  *
  * Each decision of the first three steps is a firing: of fuse_producers, merge_kernels and rematerialize.

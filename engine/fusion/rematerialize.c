@@ -124,6 +124,9 @@ static void apply(Fuser *f, const Draft *change)
     FOR_EACH (input, group->inputs)
         PUSH(&f->arena, facts_of(f, *input)->readers, group);
     group->settled = false;
+    FOR_EACH (output, group->outputs)
+        FOR_EACH (reader, facts_of(f, *output)->readers)
+            group_resolve(*reader)->settled = false;
     if (!change->outputs.len)
         f->order.at[group->position] = NULL;
 }

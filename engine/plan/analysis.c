@@ -102,6 +102,24 @@ static bool burdens_window(const Analysis *a, const Instr *instr, const Access *
            instr->shape->count >= a->plan->count;
 }
 
+/* So the planner sees that a rotary embedding after a norm stays within its row. */
+static void request_part(Analysis *a, const Instr *joined, int i, const Index *index, double times)
+{
+    IndexPool *pool = &a->pool;
+    int64_t axis = attr_ints(joined, A_DIMENSIONS).at[0],
+            inner = ints_strides(a->arena, instr_dims(joined)).at[axis],
+            whole = instr_dims(joined).at[axis] * inner,
+            length = instr_dims(joined->operands[i]).at[axis] * inner, start = 0;
+    for (int k = 0; k < i; k++)
+        start += instr_dims(joined->operands[k]).at[axis] * inner;
+    const Index *within = index_affine(pool, 1, index_mod(pool, index, whole), -start);
+    if (length)
+        plan_request(
+            a, joined->operands[i],
+            index_add(pool, index_clamp(pool, within, 0, length - 1), length, index_div(pool, index, whole)),
+            times);
+}
+
 static void follow(Analysis *a, const PlanNode *node)
 {
     enum { COSTLY_OPERATIONS = 12 };
@@ -144,7 +162,10 @@ static void follow(Analysis *a, const PlanNode *node)
                 a->operations +=
                     (a->plan->kind == KERNEL_GEMM && is_costly(instr) && instr->op != OP_REDUCE ? 1e3 : 4) *
                     times; /* a loop stalls a whole tile */
-                request_somewhere(a, operand, times);
+                if (instr->op == OP_CONCATENATE && a->plan->kind == KERNEL_ROW && node->level)
+                    request_part(a, instr, i, access->index, times);
+                else
+                    request_somewhere(a, operand, times);
             }
         }
     }
