@@ -72,7 +72,7 @@ Buffer buffer_allocate(Memory *memory, int64_t bytes)
 
 void buffer_free(Memory *memory, Buffer buffer)
 {
-    enum { MAX_QUARANTINED = 32, MAX_QUARANTINED_BYTES = 24 << 20 };
+    enum { MAX_QUARANTINED = 32, MAX_QUARANTINED_BYTES = 16 << 20 };
     Allocator *allocator = &memory->small;
     if (buffer.region < 0) {
         memory->large.at[-1 - buffer.region].end = memory->clock++;
