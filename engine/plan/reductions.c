@@ -50,15 +50,21 @@ static int collect_levels(Analysis *a, InstrVec outputs)
     return (int)max64(last, plan->reduce.store_level);
 }
 
-/* Whether a row would take so many registers that a multiprocessor had room for only one block, whose loads,
- * arithmetic and stores would then not overlap. */
-static bool is_long_row(const Analysis *a)
+/* The inputs that are as large as what is reduced, or 1. */
+static int64_t count_arrays(const Analysis *a)
 {
     int64_t arrays = 0;
     for (int i = a->member_count; i < a->nodes.len; i++)
         arrays += a->nodes.at[i].instr->shape->count == a->plan->count;
+    return max64(arrays, 1);
+}
+
+/* Whether a row would take so many registers that a multiprocessor had room for only one block, whose loads,
+ * arithmetic and stores would then not overlap. */
+static bool is_long_row(const Analysis *a)
+{
     int64_t room = a->hardware->registers / (a->plan->reduce.rows > a->hardware->processors ? 4 : 2);
-    return a->plan->reduce.columns > room / max64(arrays, 1);
+    return a->plan->reduce.columns > room / count_arrays(a);
 }
 
 static void set_turns(Analysis *a, int64_t per_row, int64_t most_in_one_trip)
@@ -104,6 +110,8 @@ static void lay_out_rows(Analysis *a, int element_size, bool is_long)
     if (is_long)
         per_row = rows > a->hardware->processors ? LONG_ROW_BLOCK : MAX_BLOCK_SIZE;
     set_turns(a, per_row, is_long ? 0 : IN_REGISTERS);
+    if (is_long) /* a thread of so large a block has 64 registers, for the vectors of all arrays */
+        plan->reduce.unroll = (int)clamp64(UNROLL / count_arrays(a), 1, plan->reduce.unroll);
     plan->reduce.block = (int)max64(BLOCK, per_row);
     a->threads = (double)(rows * per_row);
 }
