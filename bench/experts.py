@@ -5,6 +5,7 @@ A shape is TOKENS,WIDTH,HIDDEN,EXPERTS,CHOSEN. Each token goes to its best exper
 run as `jax.lax.ragged_dot`. The results are the loss and its gradients. The output is a table of docs/performance.md.
 """
 
+import math
 import sys
 from functools import partial
 
@@ -34,7 +35,7 @@ def compare(rewrite: str, shape: str) -> None:
     keys = iter(jax.random.split(jax.random.key(0), 5))
 
     def matrix(*dims: int) -> jax.Array:
-        return jax.random.normal(next(keys), dims) / dims[-2] ** 0.5
+        return jax.random.normal(next(keys), dims) / math.sqrt(dims[-2])
 
     x = jax.random.normal(next(keys), (tokens, width), "bfloat16")
     weights = matrix(experts, width, hidden), matrix(experts, width, hidden), matrix(experts, hidden, width)

@@ -26,7 +26,7 @@ def in_pieces(q: jax.Array, k: jax.Array, v: jax.Array) -> jax.Array:
         mask = first + jnp.arange(QUERIES)[:, None] >= jnp.arange(len(k))
         return jax.nn.dot_product_attention(jax.lax.dynamic_slice_in_dim(q, first, QUERIES), k, v, mask=mask)
 
-    return jax.lax.map(piece, jnp.arange(0, len(q), QUERIES)).reshape(q.shape)
+    return jnp.reshape(jax.lax.map(piece, jnp.arange(0, len(q), QUERIES)), q.shape)
 
 
 def with_gradient(attention: Callable[..., jax.Array]) -> Any:
