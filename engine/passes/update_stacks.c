@@ -172,6 +172,7 @@ static bool update_stack(PassContext *c, Instr *loop, int element)
     Instr *empty = start->operands[element];
     instr_set_operand(start, element, start->operands[source]);
     instr_remove_dead(empty);
+    loop->visited = 0; /* the rules must look at its results again */
     return true;
 }
 
