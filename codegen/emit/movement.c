@@ -27,22 +27,19 @@ static Val concatenate_at(Emitter *e, const Instr *instr, const Index *index)
     IndexPool *pool = &e->pool;
     Ints dims = instr_dims(instr);
     int64_t axis = attr_ints(instr, A_DIMENSIONS).at[0], inner = ints_strides(e->arena, dims).at[axis],
-            start = 0;
-    const Index *outer = index_div(pool, index, dims.at[axis] * inner),
-                *within = index_mod(pool, index, dims.at[axis] * inner);
+            whole = dims.at[axis] * inner, end = 0;
+    const Index *within = index_mod(pool, index, whole);
     Var result = var_new(e, emit_constant(e, instr_type(instr), (Scalar){0}), true);
     for (int i = 0; i < instr->arity; i++) {
-        int64_t length = instr_dims(instr->operands[i]).at[axis] * inner;
-        LLVMValueRef chosen = index_within(e, within, start, start + length - 1);
-        const Index *shifted = index_affine(pool, 1, within, -start);
-        start += length;
+        int64_t length = instr_dims(instr->operands[i]).at[axis] * inner, start = end;
+        end += length;
+        LLVMValueRef chosen = index_within(e, within, start, end - 1);
         if (chosen == ir_bool(e, false))
             continue;
         bool branch =
             !ir_is_vector(chosen) && !e->supply; /* a gemm's epilogue keeps its loads in flight together */
         Block block = if_begin(e, branch ? chosen : ir_bool(e, true));
-        Val value = emit_value(e, instr->operands[i],
-                               index_add(pool, index_clamp(pool, shifted, 0, length - 1), length, outer));
+        Val value = emit_value(e, instr->operands[i], index_in_part(pool, index, whole, start, length));
         var_set(e, result, branch ? value : emit_select(e, chosen, value, var_get(e, result)));
         if_end(e, block);
     }

@@ -105,19 +105,14 @@ static bool burdens_window(const Analysis *a, const Instr *instr, const Access *
 /* So the planner sees that a rotary embedding after a norm stays within its row. */
 static void request_part(Analysis *a, const Instr *joined, int i, const Index *index, double times)
 {
-    IndexPool *pool = &a->pool;
     int64_t axis = attr_ints(joined, A_DIMENSIONS).at[0],
             inner = ints_strides(a->arena, instr_dims(joined)).at[axis],
             whole = instr_dims(joined).at[axis] * inner,
             length = instr_dims(joined->operands[i]).at[axis] * inner, start = 0;
     for (int k = 0; k < i; k++)
         start += instr_dims(joined->operands[k]).at[axis] * inner;
-    const Index *within = index_affine(pool, 1, index_mod(pool, index, whole), -start);
     if (length)
-        plan_request(
-            a, joined->operands[i],
-            index_add(pool, index_clamp(pool, within, 0, length - 1), length, index_div(pool, index, whole)),
-            times);
+        plan_request(a, joined->operands[i], index_in_part(&a->pool, index, whole, start, length), times);
 }
 
 static void follow(Analysis *a, const PlanNode *node)

@@ -334,6 +334,13 @@ int64_t index_sample(const Index *index, unsigned tags)
     return value;
 }
 
+const Index *index_in_part(IndexPool *pool, const Index *offset, int64_t whole, int64_t start, int64_t length)
+{
+    const Index *outer = index_div(pool, offset, whole),
+                *within = index_affine(pool, 1, index_mod(pool, offset, whole), -start);
+    return index_add(pool, index_clamp(pool, within, 0, length - 1), length, outer);
+}
+
 const Index *index_into_transpose(IndexPool *pool, const Instr *transpose, const Index *offset)
 {
     Ints strides = ints_pick(pool->arena, ints_strides(pool->arena, instr_dims(transpose)),

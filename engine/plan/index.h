@@ -81,6 +81,11 @@ const Index *index_through_view(IndexPool *pool, const Instr *view, const Index 
 /* Where an element of a transpose's operand ends up. */
 const Index *index_into_transpose(IndexPool *pool, const Instr *transpose, const Index *offset);
 
+/* Where a concatenate reads the operand that has `length` of each `whole` elements, from `start` on. An
+ * offset in another operand is clamped to this one. */
+const Index *index_in_part(IndexPool *pool, const Index *offset, int64_t whole, int64_t start,
+                           int64_t length);
+
 /* The greatest divisor of `limit` that always divides the index. */
 int64_t index_known_multiple(const Index *index, int64_t limit);
 /* The value when the variables with any of the tags are 1 and the others 0. */
